@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0
+# 'make help' lists the commands. They are in scripts/kseries/cli.py.
+
+MAKEFLAGS += --no-builtin-rules
+.NOTPARALLEL:
+
+# Hand CMD over as it was typed, so that $? and $(...) are the guest shell's.
+given := $(foreach v,$(.VARIABLES),$(if $(findstring command line,$(origin $v)),$v))
+MAKEOVERRIDES :=
+override CMD := $(value CMD)
+export CMD
+
+goals := $(or $(MAKECMDGOALS),help)
+.PHONY: $(goals)
+$(goals):
+	@python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null || \
+		{ echo 'error: Python 3.10 or later is missing: apt install python3' >&2; exit 1; }
+	@PYTHONPATH=scripts exec python3 -B -m kseries $@ $(given)

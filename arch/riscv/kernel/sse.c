@@ -1,0 +1,356 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * SBI Supervisor Software Events: from the entry point to a handler that runs
+ * as an NMI, and back.
+ */
+
+#define pr_fmt(fmt) "sse: " fmt
+
+#include <linux/atomic.h>
+#include <linux/irq-entry-common.h>
+#include <linux/mm.h>
+#include <linux/panic.h>
+#include <linux/percpu.h>
+#include <linux/scs.h>
+#include <linux/seq_file.h>
+#include <linux/vmalloc.h>
+
+#include <asm/cacheflush.h>
+#include <asm/cpufeature.h>
+#include <asm/csr.h>
+#include <asm/irq_stack.h>
+#include <asm/sse.h>
+#include <asm/tlbflush.h>
+
+asmlinkage void handle_exception(void);
+
+/* Written by __switch_to(), and by the driver before it unmasks a hart. */
+DEFINE_PER_CPU(struct task_struct *, sse_entry_task);
+
+/* Atomic because events nest. */
+static DEFINE_PER_CPU(atomic_long_t, sse_count);
+
+bool sbi_sse_present __ro_after_init;
+
+static int __init sbi_sse_probe(void)
+{
+	/* OpenSBI 1.6 reports SBI 2.0, and offers events that it cannot deliver. */
+	sbi_sse_present = sbi_spec_version >= sbi_mk_version(3, 0) &&
+			  sbi_probe_extension(SBI_EXT_SSE) > 0;
+
+	return 0;
+}
+early_initcall(sbi_sse_probe);
+
+/**
+ * sbi_sse_call() - call a function of the SSE extension
+ * @fid: the function
+ * @arg0: its first argument
+ * @arg1: its second argument
+ * @arg2: its third argument
+ * @buffer: the attribute buffer, for the two functions that take one
+ *
+ * Return: 0 or a negative errno. sbi_err_map_linux_errno() will not do:
+ * callers must tell an event that does not exist from firmware that failed.
+ */
+int sbi_sse_call(int fid, unsigned long arg0, unsigned long arg1,
+		 unsigned long arg2, phys_addr_t buffer)
+{
+	unsigned long high = IS_ENABLED(CONFIG_32BIT) ? upper_32_bits(buffer) : 0;
+
+	switch (sbi_ecall(SBI_EXT_SSE, fid, arg0, arg1, arg2, buffer, high, 0).error) {
+	case SBI_SUCCESS:
+	case SBI_ERR_ALREADY_STARTED:
+	case SBI_ERR_ALREADY_STOPPED:
+		return 0;
+	case SBI_ERR_NOT_SUPPORTED:
+		return -EOPNOTSUPP;
+	case SBI_ERR_INVALID_PARAM:
+		return -EINVAL;
+	case SBI_ERR_INVALID_STATE:
+		return -EBUSY;
+	default:
+		return -EIO;
+	}
+}
+
+/*
+ * The specification puts attribute base + i in slot base + i of the buffer.
+ * OpenSBI puts it in slot i. The two agree on a read from base 0, and on a
+ * write of one attribute whose value is in both places.
+ */
+int sbi_sse_read_attrs(struct sse_context *ctx)
+{
+	return sbi_sse_call(SBI_EXT_SSE_READ_ATTRS, ctx->id, 0, SBI_SSE_ATTR_MAX,
+			    __pa(ctx->attrs));
+}
+
+int sbi_sse_write_attr(struct sse_context *ctx, enum sbi_sse_attr_id attr,
+		       unsigned long value)
+{
+	ctx->attrs[0] = value;
+	ctx->attrs[attr] = value;
+
+	return sbi_sse_call(SBI_EXT_SSE_WRITE_ATTRS, ctx->id, attr, 1, __pa(ctx->attrs));
+}
+
+/* Sized and aligned like a task's stack, for handle_exception()'s overflow check. */
+static void *sse_stack_alloc(int node)
+{
+#ifdef CONFIG_VMAP_STACK
+	return arch_alloc_vmap_stack(THREAD_SIZE, node);
+#else
+	struct page *page = alloc_pages_node(node, THREADINFO_GFP, THREAD_SIZE_ORDER);
+
+	return page ? page_address(page) : NULL;
+#endif
+}
+
+static void sse_stack_free(void *stack)
+{
+	if (IS_ENABLED(CONFIG_VMAP_STACK))
+		vfree(stack);
+	else
+		free_pages((unsigned long)stack, THREAD_SIZE_ORDER);
+}
+
+/**
+ * sse_context_init() - allocate the stacks that an event runs on
+ * @ctx: a zeroed context
+ * @id: the event
+ * @cpu: the CPU that takes the event, or -1 if any may
+ * @handle: called for each event
+ *
+ * Call sse_context_publish() before giving the context to firmware, and
+ * sse_context_destroy() in the end, whatever this returns.
+ *
+ * Return: 0 or -ENOMEM.
+ */
+int sse_context_init(struct sse_context *ctx, u32 id, int cpu,
+		     void (*handle)(struct sse_context *ctx))
+{
+	int node = cpu < 0 ? NUMA_NO_NODE : cpu_to_node(cpu);
+
+	ctx->id = id;
+	ctx->handle = handle;
+	ctx->task = cpu < 0 ? NULL : per_cpu_ptr(&sse_entry_task, cpu);
+
+	ctx->stack = sse_stack_alloc(node);
+	if (!ctx->stack)
+		return -ENOMEM;
+	ctx->regs = ctx->stack + THREAD_SIZE - ALIGN(sizeof(*ctx->regs), STACK_ALIGN);
+
+	if (scs_is_enabled()) {
+		ctx->scs = scs_alloc(node);
+		if (!ctx->scs)
+			return -ENOMEM;
+	}
+
+	return 0;
+}
+
+void sse_context_destroy(struct sse_context *ctx)
+{
+	if (ctx->scs)
+		scs_free(ctx->scs);
+	sse_stack_free(ctx->stack);
+}
+
+/*
+ * A new kernel mapping is normally fenced by the first fault on it. The entry
+ * code cannot take that fault, so fence every hart now.
+ */
+void sse_context_publish(void)
+{
+	flush_tlb_all();
+}
+
+/* Put the interrupted a6 and a7, which firmware holds, in the running event's registers. */
+int sse_context_fetch_regs(struct sse_context *ctx)
+{
+	int err;
+
+	if (ctx->fetched)
+		return 0;
+
+	err = sbi_sse_read_attrs(ctx);
+	if (err)
+		return err;
+
+	ctx->regs->a6 = ctx->attrs[SBI_SSE_ATTR_INTERRUPTED_A6];
+	ctx->regs->a7 = ctx->attrs[SBI_SSE_ATTR_INTERRUPTED_A7];
+	ctx->fetched = true;
+
+	return 0;
+}
+
+static void sse_write_back(struct sse_context *ctx, enum sbi_sse_attr_id attr,
+			   unsigned long value)
+{
+	if (value != ctx->attrs[attr] && sbi_sse_write_attr(ctx, attr, value))
+		pr_err_once("event %#x: firmware refused a change to a6 or a7\n", ctx->id);
+}
+
+/*
+ * Completion resumes in a guest if hstatus.SPV is set. OpenSBI 1.9 sets that
+ * bit when it interrupts a guest, but does not clear it when it interrupts the
+ * host, where KVM has it set on the way into and out of a guest. The saved
+ * copy tells the two apart on any firmware: SPV is clear while a guest runs.
+ */
+static bool sse_spv_is_stale(struct sse_context *ctx)
+{
+	if (sbi_sse_read_attrs(ctx))
+		nmi_panic(ctx->regs, "sse: cannot tell whether to resume the host or a guest");
+
+	return ctx->attrs[SBI_SSE_ATTR_INTERRUPTED_FLAGS] & SBI_SSE_INTERRUPTED_SPV;
+}
+
+/*
+ * handle_exception() retries a fault on a kernel address once, if this CPU's
+ * bit in new_valid_map_cpus is set. When the event interrupts that check, the
+ * interrupted fault and one in the handler must not use up each other's retry.
+ */
+static void sse_renew_map_check(struct pt_regs *regs)
+{
+#ifdef CONFIG_64BIT
+	if (unlikely((long)regs->badaddr < 0))
+		set_bit(smp_processor_id(), new_valid_map_cpus);
+#endif
+}
+
+/*
+ * What an exception in the handler overwrites, beyond pt_regs, and the
+ * interrupted code may not have read yet. With this saved, a handler can take
+ * any exception that NMI context allows: a fault with a fixup, a fault on a new
+ * kernel mapping, a WARN().
+ */
+struct sse_saved {
+	unsigned long stvec, sscratch;
+	unsigned long hstatus, htval, htinst;
+	long kernel_sp, user_sp;
+	unsigned long a0, a1, a2;
+	u32 vector_flags;
+};
+
+static __always_inline void sse_save(struct sse_saved *saved, struct pt_regs *regs)
+{
+	struct thread_info *ti = current_thread_info();
+
+	/* As handle_exception() does; SDT would make the first trap a double one. */
+	regs->status = csr_read_clear(CSR_STATUS, SR_SUM | SR_FS_VS | SR_ELP | SR_SDT);
+	regs->epc = csr_read(CSR_EPC);
+	regs->cause = csr_read(CSR_CAUSE);
+	regs->badaddr = csr_read(CSR_TVAL);
+	regs->orig_a0 = regs->a0;
+	regs->a6 = 0;
+	regs->a7 = 0;
+
+	saved->stvec = csr_swap(CSR_TVEC, handle_exception);
+	saved->sscratch = csr_swap(CSR_SCRATCH, 0);
+
+	saved->hstatus = 0;
+	if (riscv_has_extension_likely(RISCV_ISA_EXT_H)) {
+		saved->hstatus = csr_read(CSR_HSTATUS);
+		saved->htval = csr_read(CSR_HTVAL);
+		saved->htinst = csr_read(CSR_HTINST);
+	}
+
+	saved->kernel_sp = ti->kernel_sp;
+	saved->user_sp = ti->user_sp;
+#ifdef CONFIG_64BIT
+	saved->a0 = ti->a0;
+	saved->a1 = ti->a1;
+	saved->a2 = ti->a2;
+#endif
+
+	/* Keep a nested exception from reloading vector registers that are in use. */
+	if (IS_ENABLED(CONFIG_RISCV_ISA_V_PREEMPTIVE)) {
+		saved->vector_flags = current->thread.riscv_v_flags;
+		current->thread.riscv_v_flags = 0;
+	}
+
+	barrier();
+}
+
+static __always_inline void sse_restore(struct sse_saved *saved, struct pt_regs *regs)
+{
+	struct thread_info *ti = current_thread_info();
+
+	barrier();
+
+	if (IS_ENABLED(CONFIG_RISCV_ISA_V_PREEMPTIVE))
+		current->thread.riscv_v_flags = saved->vector_flags;
+
+	ti->kernel_sp = saved->kernel_sp;
+	ti->user_sp = saved->user_sp;
+#ifdef CONFIG_64BIT
+	ti->a0 = saved->a0;
+	ti->a1 = saved->a1;
+	ti->a2 = saved->a2;
+#endif
+
+	if (riscv_has_extension_likely(RISCV_ISA_EXT_H)) {
+		csr_write(CSR_HSTATUS, saved->hstatus);
+		csr_write(CSR_HTVAL, saved->htval);
+		csr_write(CSR_HTINST, saved->htinst);
+	}
+
+	csr_write(CSR_SCRATCH, saved->sscratch);
+	csr_write(CSR_TVEC, saved->stvec);
+
+	csr_write(CSR_TVAL, regs->badaddr);
+	csr_write(CSR_CAUSE, regs->cause);
+	csr_write(CSR_EPC, regs->epc);
+	csr_write(CSR_STATUS, regs->status);
+}
+
+static void sse_handle(struct sse_context *ctx, struct sse_saved *saved)
+{
+	struct pt_regs *regs = ctx->regs;
+
+	sse_renew_map_check(regs);
+	atomic_long_inc(this_cpu_ptr(&sse_count));
+
+	if (unlikely(saved->hstatus & HSTATUS_SPV) && sse_spv_is_stale(ctx))
+		saved->hstatus &= ~HSTATUS_SPV;
+
+	ctx->handle(ctx);
+
+	if (ctx->fetched) {
+		ctx->fetched = false;
+		sse_write_back(ctx, SBI_SSE_ATTR_INTERRUPTED_A6, regs->a6);
+		sse_write_back(ctx, SBI_SSE_ATTR_INTERRUPTED_A7, regs->a7);
+	}
+
+	sse_renew_map_check(regs);
+}
+
+asmlinkage noinstr void do_sse(struct sse_context *ctx)
+{
+	struct pt_regs *regs = ctx->regs;
+	struct sse_saved saved __uninitialized;
+	irqentry_state_t state;
+
+	sse_save(&saved, regs);
+	state = irqentry_nmi_enter(regs);
+
+	instrumentation_begin();
+	sse_handle(ctx, &saved);
+	instrumentation_end();
+
+	irqentry_nmi_exit(regs, state);
+	sse_restore(&saved, regs);
+}
+
+void sse_show_interrupts(struct seq_file *p, int prec)
+{
+	unsigned int cpu;
+
+	if (!sbi_sse_present)
+		return;
+
+	seq_printf(p, "%*s:", prec, "SSE");
+	for_each_online_cpu(cpu)
+		seq_printf(p, "%10lu ", atomic_long_read(per_cpu_ptr(&sse_count, cpu)));
+	seq_puts(p, " Supervisor software events\n");
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef _RISCV_PMU_SSE_H
+#define _RISCV_PMU_SSE_H
+
+#include <linux/errno.h>
+#include <linux/types.h>
+
+struct riscv_pmu;
+union sbi_pmu_ctr_info;
+
+#ifdef CONFIG_RISCV_PMU_SBI_SSE
+
+int riscv_pmu_sse_setup(struct riscv_pmu *pmu, const union sbi_pmu_ctr_info *counters);
+int riscv_pmu_sse_teardown(void);
+bool riscv_pmu_sse_active(void);
+
+#else
+
+static inline int riscv_pmu_sse_setup(struct riscv_pmu *pmu,
+				      const union sbi_pmu_ctr_info *counters)
+{
+	return -EOPNOTSUPP;
+}
+
+static inline int riscv_pmu_sse_teardown(void) { return 0; }
+static inline bool riscv_pmu_sse_active(void) { return false; }
+
+#endif /* CONFIG_RISCV_PMU_SBI_SSE */
+#endif /* _RISCV_PMU_SSE_H */

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Client API for RISC-V SBI Supervisor Software Events.
+ * See Documentation/arch/riscv/sse.rst.
+ */
+#ifndef _LINUX_RISCV_SBI_SSE_H
+#define _LINUX_RISCV_SBI_SSE_H
+
+#include <linux/err.h>
+#include <linux/errno.h>
+#include <linux/types.h>
+
+struct pt_regs;
+struct sse_event;
+
+/**
+ * typedef sse_event_handler_fn - handle one event, in NMI context
+ * @id: the event
+ * @arg: what was passed to sse_event_register()
+ * @regs: the interrupted registers. Changes take effect when the handler returns.
+ *
+ * Return: 0, or a negative errno, which is logged.
+ */
+typedef int (sse_event_handler_fn)(u32 id, void *arg, struct pt_regs *regs);
+
+#ifdef CONFIG_RISCV_SBI_SSE
+
+#include <asm/sbi.h>
+
+struct sse_event *sse_event_register(u32 id, u32 priority,
+				     sse_event_handler_fn *handler, void *arg);
+int sse_event_unregister(struct sse_event *event);
+int sse_event_enable(struct sse_event *event);
+int sse_event_disable(struct sse_event *event);
+int sse_event_enable_local(struct sse_event *event);
+int sse_event_disable_local(struct sse_event *event);
+int sse_event_set_target_cpu(struct sse_event *event, unsigned int cpu);
+int sse_event_inject(struct sse_event *event, unsigned int cpu);
+void sse_event_set_lazy_regs(struct sse_event *event);
+int sse_event_fetch_regs(struct sse_event *event, struct pt_regs *regs);
+
+#else
+
+static inline struct sse_event *sse_event_register(u32 id, u32 priority,
+						   sse_event_handler_fn *handler, void *arg)
+{
+	return ERR_PTR(-EOPNOTSUPP);
+}
+
+static inline int sse_event_unregister(struct sse_event *event) { return -EOPNOTSUPP; }
+static inline int sse_event_enable(struct sse_event *event) { return -EOPNOTSUPP; }
+static inline int sse_event_disable(struct sse_event *event) { return -EOPNOTSUPP; }
+static inline int sse_event_enable_local(struct sse_event *event) { return -EOPNOTSUPP; }
+static inline int sse_event_disable_local(struct sse_event *event) { return -EOPNOTSUPP; }
+
+static inline int sse_event_set_target_cpu(struct sse_event *event, unsigned int cpu)
+{
+	return -EOPNOTSUPP;
+}
+
+static inline int sse_event_inject(struct sse_event *event, unsigned int cpu)
+{
+	return -EOPNOTSUPP;
+}
+
+static inline void sse_event_set_lazy_regs(struct sse_event *event) { }
+
+static inline int sse_event_fetch_regs(struct sse_event *event, struct pt_regs *regs)
+{
+	return -EOPNOTSUPP;
+}
+
+#endif /* CONFIG_RISCV_SBI_SSE */
+#endif /* _LINUX_RISCV_SBI_SSE_H */

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Apply, build, boot and test the project's kernel patch series."""

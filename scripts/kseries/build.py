@@ -1,0 +1,150 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Configure and build one kernel, with the modules and selftests that its guest gets."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from . import cache, roots
+from .host import Argv, Failure, read_source, say, step, write_if_changed
+from .settings import Variant
+from .tree import Tree
+
+# The folders of tools/testing/selftests/riscv/ that the series add.
+SELFTESTS = "sse"
+SETTING = re.compile(r"^(?:CONFIG_(\w+)=.*|# CONFIG_(\w+) is not set)$", re.MULTILINE)
+
+
+def parse_config(text: str) -> dict[str, str]:
+    """Each symbol's line. A later line replaces an earlier one."""
+    return {match[1] or match[2]: match[0] for match in SETTING.finditer(text)}
+
+
+def config_text(lines: dict[str, str]) -> str:
+    return "".join(line + "\n" for line in lines.values())
+
+
+class Kernel:
+    def __init__(self, tree: Tree, variant: Variant) -> None:
+        self.tree = tree
+        self.variant = variant
+        self.full = list(variant.series) == tree.catalog.names
+        series = "all" if self.full else "+".join(variant.series) or "none"
+        self.name = f"{variant.arch}-{variant.profile}-{series}-{'llvm' if variant.llvm else 'gcc'}"
+        out = tree.project / "out"
+        self.folder = out / "build" / self.name
+        self.source = tree.path if self.full else out / "trees" / series
+        self.image = self.folder / "arch/riscv/boot/Image"
+        self.payload = self.folder / "payload"
+        self.has_programs = variant.arch != "riscv32"
+        self.local_config = tree.project / "local.config"
+        self.box = roots.tools(
+            "toolchain-llvm" if variant.llvm else "toolchain",
+            linux=self.source,
+            full=tree.path,
+            build=self.folder,
+            ccache=cache.root() / "ccache",
+        )
+
+    def make(self, *args: str, **mounts: Path) -> Argv:
+        box = self.box.plus(mounts)
+        ccache = "ccache " if box.root or shutil.which("ccache") else ""
+        compiler = "clang" if self.variant.llvm else "riscv64-linux-gnu-gcc"
+        toolchain = "LLVM=1" if self.variant.llvm else "CROSS_COMPILE=riscv64-linux-gnu-"
+        jobs = f"-j{len(os.sched_getaffinity(0))}"
+        # The selftests (-C) put their own target flags in CC.
+        cc = [] if "-C" in args else [f"CC={ccache}{compiler}"]
+        return box.command(
+            ["make", jobs, "ARCH=riscv", toolchain, *cc, *args],
+            cwd=box["linux"],
+            KBUILD_OUTPUT=box["build"],
+            CCACHE_DIR=box["ccache"],
+            CCACHE_COMPILERCHECK="content",
+            # Nothing that differs between two builds of the same source.
+            KBUILD_BUILD_USER="builder",
+            KBUILD_BUILD_HOST="sandbox",
+            KBUILD_BUILD_VERSION="1",
+            KBUILD_BUILD_TIMESTAMP="2026-01-01",
+            LOCALVERSION="",
+        )
+
+    def run_make(self, title: str, *args: str) -> None:
+        step(f"{title} ({self.name})", self.make(*args), self.folder / "build.log")
+
+    def fragments(self) -> dict[str, str]:
+        """configs/<part>.config and configs/<arch>-<part>.config, for each part of the variant."""
+        variant = self.variant
+        parts = ["base", variant.arch, variant.profile, *(["llvm"] if variant.llvm else [])]
+        names = [n for part in [*parts, *variant.series] for n in (part, f"{variant.arch}-{part}")]
+        paths = [self.tree.project / "configs" / f"{name}.config" for name in names]
+        return parse_config("\n".join(read_source(path) for path in paths if path.exists()))
+
+    def local(self) -> dict[str, str]:
+        return parse_config(read_source(self.local_config)) if self.local_config.exists() else {}
+
+    def prepare(self) -> str:
+        """Get the source ready, and return a value that changes when a build is needed."""
+        for folder in (self.folder, cache.root() / "ccache"):
+            folder.mkdir(parents=True, exist_ok=True)
+        self.tree.update()
+        states = [self.tree.state()]
+        if not self.full:
+            states.append(self.tree.checkout(list(self.variant.series), self.source))
+        if self.tree.has_work():
+            used = "included in" if self.full else "left out of"
+            say(f"Note: linux/ holds unexported work, which is {used} this kernel.")
+        return cache.digest(states, self.fragments(), self.local(), self.box.root, SELFTESTS)
+
+    def configure(self) -> None:
+        wanted, local = self.fragments(), self.local()
+        write_if_changed(self.folder / "wanted.config", config_text(wanted | local))
+        self.run_make(
+            "Configuring", f"KCONFIG_ALLCONFIG={self.box['build']}/wanted.config", "allnoconfig"
+        )
+        got = parse_config((self.folder / ".config").read_text())
+        missed = [line for name, line in wanted.items() if line[0] != "#" and got.get(name) != line]
+        if missed and not local:
+            raise Failure(f"configs/ asks for {' '.join(missed)}, which {self.name} cannot have")
+
+    def install(self) -> None:
+        cache.remove(self.payload)
+        self.payload.mkdir()
+        payload = f"{self.box['build']}/payload"
+        self.run_make("Installing modules", f"INSTALL_MOD_PATH={payload}", "modules_install")
+        # Always the full tree's selftests, so that they can also run on the stock kernel.
+        self.run_make(
+            "Building selftests",
+            *("-C", f"{self.box['full']}/tools/testing/selftests", "install", "FORCE_TARGETS=1"),
+            *("TARGETS=riscv", f"RISCV_SUBTARGETS={SELFTESTS}", f"KDIR={self.box['build']}"),
+            f"INSTALL_PATH={payload}/kselftests",
+        )
+
+    def build(self) -> Kernel:
+        stamp = self.folder / "stamp"
+        with cache.locked(self.folder):
+            state = self.prepare()
+            if not stamp.exists() or stamp.read_text() != state:
+                stamp.unlink(missing_ok=True)
+                self.configure()
+                self.run_make("Building the kernel", "Image", "modules")
+                if self.has_programs:
+                    self.install()
+                stamp.write_text(state)
+        return self
+
+    def menuconfig(self) -> None:
+        """Run the kernel's menuconfig, and keep what was changed in local.config."""
+        with cache.locked(self.folder):
+            self.prepare()
+            self.configure()
+            before = parse_config((self.folder / ".config").read_text())
+            if subprocess.run(self.make("menuconfig"), check=False).returncode:
+                raise Failure("the kernel's menuconfig failed")
+            after = parse_config((self.folder / ".config").read_text())
+        if changed := {name: line for name, line in after.items() if before.get(name) != line}:
+            write_if_changed(self.local_config, config_text(self.local() | changed))
+            say("Saved in local.config, which applies to every build until you delete it.")

@@ -1,0 +1,158 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Everything that can be checked without booting a kernel."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from . import cache, debian, export, mbox, roots
+from .build import Kernel
+from .git import Git
+from .host import Failure, capture, read_log, read_source, say
+from .settings import Variant
+from .tree import Tree
+
+CHECKPATCH = "scripts/checkpatch.pl --strict --no-signoff --ignore FILE_PATH_CHANGES --terse"
+NEEDS_NO_SPDX = re.compile(
+    r"COPYING|.*\.(md|svg|patch)|patches/.*/cover\.txt|tools/.*/(config|settings|\.gitignore)"
+)
+
+
+def lint(tree: Tree, *argv: str, cwd: str = "project", **mounts: Path) -> None:
+    box = roots.tools("linters", project=tree.project, linux=tree.path, **mounts)
+    words = [word.format_map(box) for word in argv]
+    merged = ["sh", "-c", '"$@" >&2', "-", *words]
+    capture(box.command(merged, cwd=box[cwd]), what=f"{Path(words[0]).name} complains")
+
+
+def project_files(tree: Tree) -> list[str]:
+    listing = Git(tree.project)("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    return [name for name in listing.split("\0") if (tree.project / name).is_file()]
+
+
+def new_files(tree: Tree, *suffixes: str) -> list[str]:
+    """The kernel code that the series add. The selftests are programs."""
+    paths = [path for patch in tree.store.patches() for path in patch.creates]
+    return [path for path in paths if path.endswith(suffixes) and not path.startswith("tools/")]
+
+
+def round_trip(tree: Tree) -> None:
+    again = export.stored_form(tree).files
+    stored = tree.store.files
+    differing = [
+        path for path in stored.keys() | again.keys() if stored.get(path) != again.get(path)
+    ]
+    if differing:
+        raise Failure(f"'make export' would change: {' '.join(sorted(differing))}")
+    folders = ("patches/", *{path.split("/")[0] + "/" for path in stored})
+    strays = [n for n in project_files(tree) if n.startswith(folders) and n not in stored]
+    if strays != ["patches/base"]:
+        raise Failure(f"no series names: {' '.join(n for n in strays if n != 'patches/base')}")
+
+
+def trailers(tree: Tree) -> None:
+    for patch in tree.store.patches():
+        if "\nAssisted-by: " not in patch.body or "Signed-off-by:" in patch.body:
+            raise Failure(f"{patch.origin} needs an Assisted-by line, and no Signed-off-by")
+
+
+def maintainers(tree: Tree) -> None:
+    diff = tree.git("diff", "base", "HEAD", "--", "MAINTAINERS")
+    added = re.findall(r"^\+(?!\+\+)(.+)", diff, re.MULTILINE)
+    entries = read_source(tree.project / "MAINTAINERS").split("\n\n", 2)[-1]
+    if added != [line for line in entries.splitlines() if line]:
+        raise Failure("MAINTAINERS must list what the series add:\n" + "\n".join(added))
+
+
+def licences(tree: Tree) -> None:
+    names = [name for name in project_files(tree) if not NEEDS_NO_SPDX.fullmatch(name)]
+    tag = "SPDX-License-Identifier: GPL-2.0"
+    if missing := [name for name in names if tag not in read_source(tree.project / name)[:200]]:
+        raise Failure(f"no SPDX line in: {' '.join(missing)}")
+
+
+def checkpatch(tree: Tree) -> None:
+    with tempfile.TemporaryDirectory(dir=tree.project / "out") as name:
+        mbox.write_mbox(tree, tree.catalog.names, Path(name), signoff=False)
+        command = f"{CHECKPATCH} {{mbox}}/*/*.patch"
+        lint(tree, "sh", "-c", command, cwd="linux", mbox=Path(name))
+
+
+def kernel_doc(tree: Tree) -> None:
+    options = ("-none", "-Wall", "-Werror")
+    lint(
+        tree,
+        "python3",
+        "-B",
+        "tools/docs/kernel-doc",
+        *options,
+        *new_files(tree, ".c", ".h"),
+        cwd="linux",
+    )
+
+
+def sparse(tree: Tree) -> None:
+    """On the debug kernel's configuration, which has the most code in it."""
+    kernel = Kernel(tree, Variant(tuple(tree.catalog.names), profile="debug"))
+    sources = new_files(tree, ".c")
+    checker = debian.package("sparse", "forky") / "usr/bin/sparse"
+    with cache.locked(kernel.folder):
+        kernel.prepare()
+        kernel.configure()
+        kernel.box = kernel.box.plus({"sparse": checker})
+        objects = [source.removesuffix(".c") + ".o" for source in sources]
+        kernel.run_make("Running sparse", "C=2", f"CHECK={kernel.box['sparse']}", *objects)
+        log = read_log(kernel.folder / "build.log")
+    if unchecked := [source for source in sources if not re.search(f"CHECK .*{source}", log)]:
+        raise Failure(f"sparse did not run on {' '.join(unchecked)}:\n{log}")
+    ours = new_files(tree, ".c", ".h")
+    problems = [line for line in log.splitlines() if re.search(": (warning|error):", line)]
+    if problems := [line for line in problems if any(f"{path}:" in line for path in ours)]:
+        raise Failure("sparse complains:\n" + "\n".join(problems))
+
+
+def ruff(tree: Tree) -> None:
+    program = debian.package("ruff", "forky") / "usr/bin/ruff"
+    lint(tree, "{ruff}", "check", "--no-cache", "scripts", ruff=program)
+    lint(tree, "{ruff}", "format", "--no-cache", "--diff", "scripts", ruff=program)
+
+
+def mypy(tree: Tree) -> None:
+    lint(
+        tree,
+        "mypy",
+        "--strict",
+        "--python-version=3.10",
+        "--cache-dir=/dev/null",
+        "scripts/kseries",
+    )
+
+
+def shellcheck(tree: Tree) -> None:
+    lint(tree, "shellcheck", ".ci/run", *(n for n in project_files(tree) if n.endswith(".sh")))
+
+
+CHECKS: list[Callable[[Tree], None]] = [
+    *(round_trip, trailers, maintainers, licences),
+    *(checkpatch, kernel_doc, sparse, ruff, mypy, shellcheck),
+]
+
+
+def check(tree: Tree) -> None:
+    tree.update()
+    tree.refuse_work()
+    failed = []
+    for one in CHECKS:
+        name = one.__name__.replace("_", "-")
+        try:
+            one(tree)
+            print(f"ok      {name}", flush=True)
+        except Failure as error:
+            print(f"FAILED  {name}", flush=True)
+            say(str(error))
+            failed.append(name)
+    if failed:
+        raise Failure(f"these checks failed: {' '.join(failed)}")

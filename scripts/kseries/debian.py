@@ -1,0 +1,153 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Debian packages, downloaded with a private apt state and unpacked into the cache.
+
+Nothing is installed and no maintainer script runs, so this needs neither root
+nor emulation, and it works for any architecture.
+"""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from . import cache, settings
+from .host import Failure, capture, say, step
+
+RETRY = "Check the network, or set MIRROR to a Debian mirror's URL. The next run resumes."
+KEYRING = "usr/share/keyrings/debian-archive-keyring.gpg"
+
+
+class Apt:
+    """apt-get on its own state in `home`. Without `sources`, it reads the host's."""
+
+    def __init__(self, home: Path, arch: str, sources: Sequence[str] = ()) -> None:
+        self.home = home
+        self.archives = home / "archives"
+        for folder in ("lists/partial", "archives/partial", "empty"):
+            (home / folder).mkdir(parents=True, exist_ok=True)
+        (home / "status").touch()
+        (home / "sources.list").write_text("".join(line + "\n" for line in sources))
+        settings = {
+            "Dir::State": home,
+            "Dir::State::status": home / "status",
+            "Dir::Cache": home,
+            "Dir::Etc::preferences": home / "status",
+            "Dir::Etc::preferencesparts": home / "empty",
+            "APT::Architecture": arch,
+            "APT::Default-Release": "",
+            "APT::Install-Recommends": "false",
+            "APT::Sandbox::User": "root",
+            "Acquire::Languages": "none",
+            "Acquire::Retries": "3",
+            "Debug::NoLocking": "true",
+        }
+        if sources:
+            settings["Dir::Etc::sourcelist"] = home / "sources.list"
+            settings["Dir::Etc::sourceparts"] = home / "empty"
+        # The host's proxy settings carry over; its hooks must not.
+        lines = ["#clear APT::Update;", "#clear DPkg;", "#clear APT::Architectures;"]
+        lines += [f'{key} "{value}";' for key, value in settings.items()]
+        lines.append(f'APT::Architectures {{ "{arch}"; }};')
+        (home / "apt.conf").write_text("\n".join(lines) + "\n")
+        strict = ["--error-on=any"] if sources else []
+        self.get("Reading the package index", "update", *strict)
+
+    def get(self, title: str, *args: str) -> None:
+        argv = ["apt-get", "-q", "-y", "-c", str(self.home / "apt.conf"), *args]
+        step(title, argv, cache.log(self.home.name), cwd=self.archives, hint=RETRY)
+
+    def unpack(self, target: Path) -> None:
+        """Unpack what was downloaded, then drop the downloads."""
+        packages = sorted(self.archives.glob("*.deb"))
+        say(f"Unpacking {len(packages)} packages...")
+        pipeline = 'dpkg-deb --fsys-tarfile "$1" | tar -xC "$2" --keep-directory-symlink'
+        for package in packages:
+            capture(
+                ["bash", "-o", "pipefail", "-c", pipeline + " --no-same-owner"]
+                + ["-", package, target],
+                what=f"cannot unpack {package}",
+            )
+        cache.remove(self.home)
+
+
+def host_arch() -> str:
+    if not shutil.which("apt-get"):
+        raise Failure(
+            "the automatic set-up needs Debian or Ubuntu (apt-get is missing); "
+            "docs/commands.md says how to bring your own tools"
+        )
+    return capture(["dpkg", "--print-architecture"]).strip()
+
+
+def host_file(package: str, path: str) -> Path:
+    """A file of a package of the host's distribution, which need not be installed."""
+    if Path("/", path).exists():
+        return Path("/", path)
+
+    def fill(target: Path) -> None:
+        apt = Apt(cache.root() / "apt" / package, host_arch())
+        apt.get(f"Downloading {package}", "download", package)
+        apt.unpack(target)
+
+    return cache.produce(cache.root() / "host" / package, fill) / path
+
+
+def mirror() -> str:
+    """MIRROR, or else the mirror that mmdebstrap would choose."""
+    if settings.text("MIRROR"):
+        return settings.text("MIRROR")
+    with tempfile.TemporaryDirectory() as scratch:
+        capture(
+            [host_file("mmdebstrap", "usr/bin/mmdebstrap"), "--mode=chrootless"]
+            + ["--variant=extract", "--skip=check/chrootless,check/signed-by,update"]
+            + ["trixie", f"{scratch}/root"],
+            what="cannot find a Debian mirror; set MIRROR to one's URL",
+        )
+        words = Path(scratch, "root/etc/apt/sources.list").read_text().split()
+    return next(word for word in words if "://" in word)
+
+
+def archive(name: str, arch: str, suites: Sequence[str], kind: str = "deb") -> Apt:
+    keyring = str(host_file("debian-archive-keyring", KEYRING)).replace(" ", "%20")
+    url = mirror()
+    sources = [f"{kind} [signed-by={keyring}] {url} {suite} main" for suite in suites]
+    return Apt(cache.root() / "apt" / name, arch, sources)
+
+
+def root(
+    name: str,
+    suites: Sequence[str],
+    packages: Sequence[str],
+    links: Mapping[str, str],
+    arch: str = "",
+) -> Path:
+    """A folder that holds `packages` with their dependencies, and the symbolic `links`."""
+    path = cache.root() / f"{name}-{cache.digest(suites, packages, links, arch)}"
+
+    def fill(target: Path) -> None:
+        apt = archive(path.name, arch or host_arch(), suites)
+        # An interrupted run may have left versions that have been replaced since.
+        apt.get("Checking earlier downloads", "autoclean")
+        apt.get(f"Downloading the {name} packages", "install", "--download-only", *packages)
+        apt.unpack(target)
+        for mount_point in ("mnt", "share"):
+            (target / mount_point).mkdir(exist_ok=True)
+        for link, destination in links.items():
+            (target / link).unlink(missing_ok=True)
+            (target / link).symlink_to(destination)
+
+    return cache.produce(path, fill)
+
+
+def package(name: str, suite: str) -> Path:
+    """A folder that holds one package of `suite`, without its dependencies."""
+    path = cache.root() / f"{name}-{suite}"
+
+    def fill(target: Path) -> None:
+        apt = archive(path.name, host_arch(), [suite])
+        apt.get(f"Downloading {name} from Debian {suite}", "download", name)
+        apt.unpack(target)
+
+    return cache.produce(path, fill)

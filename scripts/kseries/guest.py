@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Boot a kernel in QEMU, run a command in it, and judge how that went."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import roots
+from .build import Kernel
+from .host import PROJECT, Argv, Failure, encode, read_log, read_source, spawn, tail
+from .settings import Machine
+
+DEFAULT_CPU = {"riscv": "rv64,sscofpmf=on,zabha=on,zacas=on,svvptc=on", "riscv32": "rv32"}
+DEFAULT_TIMEOUT = 600
+NINE_P = "trans=virtio,msize=512000"
+TROUBLE = re.compile(
+    r"Kernel panic|Oops|kernel BUG|\bBUG: |\bWARNING: |Unable to handle kernel|"
+    r"INFO: .*(detected (expedited )?stall|blocked for more)|sbi_trap_error|UBSAN: "
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    output: str
+    console: str
+
+
+def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell: bool) -> Argv:
+    arch = kernel.variant.arch
+    # QEMU has one cycle counter per hart, which a perf-based watchdog would hold.
+    append = "console=ttyS0 earlycon panic=-1 nmi_watchdog=0"
+    shares: dict[str, Path] = {}
+    if kernel.has_programs:
+        shares = {"root": roots.guest(), "job": job, "kernel": kernel.payload}
+        shares |= {"share": machine.share} if machine.share else {}
+        append += f" root=root rootfstype=9p rootflags={NINE_P},cache=loose ro init=/bin/sh"
+        append += f' {machine.append} -- -c "mount -t tmpfs mnt /mnt; mkdir /mnt/job;'
+        append += f' mount -t 9p -o {NINE_P} job /mnt/job && exec sh /mnt/job/init"'
+    else:
+        append += f" kunit.enable=1 kunit_shutdown=poweroff {machine.append}"
+
+    firmware = machine.firmware or roots.opensbi(arch)
+    box = roots.tools("toolchain", **{"job": job, **shares}, image=image, firmware=firmware)
+    console = f"stdio,signal=off,mux=on,logfile={box['job']}/console"
+    argv = [f"qemu-system-riscv{'32' if arch == 'riscv32' else '64'}"]
+    argv += ["-M", "virt", "-m", "1G", "-nodefaults", "-display", "none", "-no-reboot"]
+    argv += ["-cpu", machine.cpu or DEFAULT_CPU[arch]]
+    argv += ["-smp", str(machine.smp or (1 if machine.icount else 2))]
+    argv += ["-icount", "shift=0,sleep=off"] if machine.icount else []
+    argv += ["-bios", box["firmware"], "-kernel", box["image"], "-append", append]
+    argv += ["-chardev", (console if shell else f"file,path={box['job']}/console") + ",id=console"]
+    argv += ["-serial", "chardev:console"]
+    for name in shares:
+        options = f"local,id={name},security_model=none,multidevs=remap"
+        options += ",path=" + box[name].replace(",", ",,")
+        argv += ["-fsdev", options + ("" if name in ("job", "share") else ",readonly=on")]
+        argv += ["-device", f"virtio-9p-device,fsdev={name},mount_tag={name}"]
+    return box.command(argv)
+
+
+def watch(process: subprocess.Popen[bytes], job: Path, seconds: float, echo: bool) -> bool:
+    """Wait for QEMU, passing the command's output on. False if time ran out."""
+    deadline = time.monotonic() + seconds
+    with (job / "stdout").open("rb") as out, (job / "stderr").open("rb") as err:
+        while True:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.2)
+            if echo:
+                for source, sink in ((out, sys.stdout), (err, sys.stderr)):
+                    sink.buffer.write(source.read())
+                    sink.flush()
+            if process.returncode is not None or time.monotonic() > deadline:
+                return process.returncode is not None
+
+
+def boot(
+    kernel: Kernel,
+    machine: Machine,
+    command: str | None,
+    *,
+    name: str = "run",
+    echo: bool = False,
+    image: Path | None = None,
+) -> Outcome:
+    """Run `command`, or a shell on the terminal. Any trouble in the kernel is a Failure."""
+    logs = kernel.tree.project / "out" / "logs"
+    logs.mkdir(parents=True, exist_ok=True)
+    log = logs / f"{name}.log"
+    shell = command is None and kernel.has_programs
+    limit = machine.timeout or (24 * 3600 if shell else DEFAULT_TIMEOUT)
+
+    with tempfile.TemporaryDirectory(dir=logs) as folder:
+        job = Path(folder)
+        (job / "init").write_text(read_source(PROJECT / "scripts" / "guest-init.sh"))
+        for file in ("stdout", "stderr", "console"):
+            (job / file).touch()
+        if command is not None:
+            (job / "command").write_bytes(encode(command + "\n"))
+        if machine.share:
+            (job / "has-share").touch()
+
+        argv = qemu_command(kernel, machine, job, image or kernel.image, shell)
+        stdin = None if shell else subprocess.DEVNULL
+        try:
+            with (
+                (job / "qemu").open("wb") as errors,
+                spawn(argv, stdin=stdin, stderr=errors) as qemu,
+            ):
+                in_time = watch(qemu, job, limit, echo)
+        finally:
+            shutil.copy(job / "console", log)
+        console = read_log(log)
+        status = read_log(job / "status").strip() if kernel.has_programs else "0"
+        output = read_log(job / "stdout") + read_log(job / "stderr")
+        complaint = read_log(job / "qemu")
+
+    if in_time and qemu.returncode:
+        raise Failure(f"QEMU failed:\n{tail(complaint)}")
+    if trouble := next((line for line in console.splitlines() if TROUBLE.search(line)), ""):
+        problem = f"the guest kernel reported: {trouble.strip()}"
+    elif not in_time:
+        problem = f"the guest did not finish within {limit} s (TIMEOUT sets the limit)"
+    elif not status and not shell:
+        problem = "the guest stopped before the command ended"
+    else:
+        return Outcome(int(status or 0), output, console)
+    raise Failure(f"{problem}\nThe console log ends:\n{tail(console)}\nWhole log: {log}")

@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Which Debian packages make the toolchains, the guest and the firmware."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from . import debian, settings
+from .sandbox import Sandbox
+
+# What maintainer scripts would have set up.
+LINKS = {"usr/bin/awk": "mawk", "usr/bin/which": "which.debianutils"}
+GUEST_LINKS = {"usr/lib/modules": "/mnt/kernel/lib/modules", "kselftests": "/mnt/kernel/kselftests"}
+
+BUILD = """
+    ?essential mawk make gcc libc6-dev bc bison flex perl python3 rsync kmod ccache git
+    libelf-dev libssl-dev libncurses-dev pkgconf xz-utils cpio
+    gcc-riscv64-linux-gnu libc6-dev-riscv64-cross
+"""
+TOOLS = {
+    "toolchain": BUILD
+    + "".join(f" qemu-system-{part}/trixie-backports" for part in ("riscv", "common", "data")),
+    "toolchain-llvm": BUILD + "clang-22 lld-22 llvm-22",
+    "linters": "?essential mawk perl git mypy shellcheck python3-ply python3-git",
+}
+GUEST = "?essential mawk mount procps busybox kmod linux-perf rt-tests stress-ng sysbench strace"
+
+
+def tools(name: str, **folders: Path) -> Sandbox:
+    if settings.choice("TOOLCHAIN", "debian", "host") == "host":
+        return Sandbox(None, folders)
+    links = LINKS | {"usr/bin/cc": "gcc"}
+    root = debian.root(name, ["trixie", "trixie-backports"], TOOLS[name].split(), links)
+    return Sandbox(root, folders)
+
+
+def guest() -> Path:
+    return debian.root("guest-riscv64", ["trixie"], GUEST.split(), LINKS | GUEST_LINKS, "riscv64")
+
+
+def opensbi(arch: str, suite: str = "forky") -> Path:
+    """Debian forky has OpenSBI 1.9 or later; trixie has 1.6, which lacks a usable SSE."""
+    triplet = "riscv32-linux-gnu" if arch == "riscv32" else "riscv64-linux-gnu"
+    return debian.package("opensbi", suite) / f"usr/lib/{triplet}/opensbi/generic/fw_dynamic.bin"

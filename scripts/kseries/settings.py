@@ -1,0 +1,120 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The make variables, checked before any work starts."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from .host import Failure
+
+VARIABLES = {
+    "SERIES": "all, none or a list; the default is what 'make menuconfig' chose, or all",
+    "ARCH": "riscv (default) or riscv32",
+    "PROFILE": "default, debug or up (uniprocessor)",
+    "LLVM": "1 builds with Clang and LLD, and a shadow call stack",
+    "CMD": "what 'make run' runs under sh, taken literally",
+    "SHARE": "a folder that the guest sees at /share",
+    "SMP": "number of harts (default 2, or 1 with ICOUNT=1)",
+    "CPU": "QEMU's -cpu",
+    "APPEND": "more kernel arguments",
+    "FIRMWARE": "an OpenSBI fw_dynamic.bin (default: Debian's 1.9 or later)",
+    "TIMEOUT": "seconds that a guest may run",
+    "ICOUNT": "1 is deterministic: one instruction per guest nanosecond",
+    "TEST": "the one test to run",
+    "LINUX": "the tree for 'make apply'",
+    "SIGNOFF": "1 adds your Signed-off-by in 'make mbox'",
+    "TARBALL": "a copy of the base kernel's tarball, to save the download",
+    "TOOLCHAIN": "host uses the compilers and QEMU on your PATH",
+    "MIRROR": "a Debian mirror's URL",
+    "XDG_CACHE_HOME": "where the folder for downloads and ccache goes",
+}
+
+
+def suggest(word: str, choices: Iterable[str], otherwise: str) -> str:
+    close = difflib.get_close_matches(word, list(choices), n=1, cutoff=0.5)
+    return f"did you mean {close[0]}?" if close else otherwise
+
+
+def check_names(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in VARIABLES:
+            advice = suggest(name.upper(), VARIABLES, "'make help' lists them")
+            raise Failure(f"there is no variable {name}; {advice}")
+
+
+def text(name: str) -> str:
+    return os.environ.get(name, "")
+
+
+def choice(name: str, default: str, *others: str) -> str:
+    value = text(name) or default
+    if value not in (default, *others):
+        raise Failure(f"{name}={value}: use one of {', '.join((default, *others))}")
+    return value
+
+
+def flag(name: str) -> bool:
+    return choice(name, "0", "1") == "1"
+
+
+def number(name: str) -> int:
+    """A positive number, or 0 if the variable is not set."""
+    value = text(name)
+    if value and not (value.isdecimal() and int(value)):
+        raise Failure(f"{name}={value}: use a whole number from 1 up")
+    return int(value or 0)
+
+
+def path(name: str, folder: bool) -> Path | None:
+    if not text(name):
+        return None
+    value = Path(text(name)).expanduser().absolute()
+    if not (value.is_dir() if folder else value.is_file()):
+        raise Failure(f"{name}={text(name)}: there is no such {'folder' if folder else 'file'}")
+    return value
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Which kernel to build."""
+
+    series: tuple[str, ...]
+    arch: str = "riscv"
+    profile: str = "default"
+    llvm: bool = False
+
+    @staticmethod
+    def chosen(series: Iterable[str]) -> Variant:
+        arch = choice("ARCH", "riscv", "riscv32")
+        return Variant(
+            tuple(series), arch, choice("PROFILE", "default", "debug", "up"), flag("LLVM")
+        )
+
+
+@dataclass(frozen=True)
+class Machine:
+    """How to boot it. Zero and empty stand for the defaults."""
+
+    smp: int = 0
+    cpu: str = ""
+    append: str = ""
+    firmware: Path | None = None
+    timeout: int = 0
+    icount: bool = False
+    share: Path | None = None
+
+    @staticmethod
+    def chosen() -> Machine:
+        return Machine(
+            smp=number("SMP"),
+            cpu=text("CPU"),
+            append=text("APPEND"),
+            firmware=path("FIRMWARE", folder=False),
+            timeout=number("TIMEOUT"),
+            icount=flag("ICOUNT"),
+            share=path("SHARE", folder=True),
+        )

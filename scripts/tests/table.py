@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Every test, with the kernel and the machine that it needs."""
+
+from kseries.runner import Test, unit_tests
+
+from . import guests
+
+RV64 = {"arch": "riscv"}
+DEBUG = {"arch": "riscv", "profile": "debug"}
+LLVM = {"arch": "riscv", "llvm": True}
+UP = {"arch": "riscv", "profile": "up"}
+RV32 = {"arch": "riscv32"}
+FOUR = {"smp": 4}
+EXACT = {"smp": 1, "icount": True}
+
+TESTS = [
+    Test("tooling", unit_tests),
+    Test("mbox", guests.mbox_gives_tested_tree),
+    Test("run", guests.run_command, RV64),
+    Test("kunit", guests.kunit, {}, FOUR),
+    Test("user-mode", guests.user_mode, RV64, FOUR),
+    Test("perf-sse", guests.perf_by_sse, RV64, EXACT),
+    Test("perf-interrupt", guests.perf_by_interrupt, RV64, EXACT),
+    Test("pipe-profile", guests.pipe_profile, RV64, EXACT),
+    Test("sbi-calls", guests.sbi_calls, RV64, EXACT),
+    Test("four-harts", guests.four_harts, RV64, FOUR),
+    Test("old-firmware", guests.old_firmware, RV64, EXACT),
+    Test("no-sscofpmf", guests.no_sscofpmf, RV64, {"cpu": "rv64,sscofpmf=off"}),
+    Test("foreign-registration", guests.foreign_registration, RV64),
+    Test("kunit-debug", guests.kunit, DEBUG, FOUR),
+    Test("user-mode-debug", guests.user_mode, DEBUG, FOUR),
+    Test("perf-sse-debug", guests.perf_by_sse, DEBUG, EXACT),
+    Test("four-harts-debug", guests.four_harts, DEBUG, FOUR),
+    Test("kunit-rv32", guests.kunit, RV32, FOUR, full=True),
+    Test("kunit-up", guests.kunit, UP, {"smp": 1}, full=True),
+    Test("perf-sse-up", guests.perf_by_sse, UP, EXACT, full=True),
+    Test("kunit-llvm", guests.kunit, LLVM, FOUR, full=True),
+    Test("user-mode-llvm", guests.user_mode, LLVM, FOUR, full=True),
+    Test("perf-sse-llvm", guests.perf_by_sse, LLVM, EXACT, full=True),
+]

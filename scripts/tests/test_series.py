@@ -1,0 +1,150 @@
+# SPDX-License-Identifier: GPL-2.0
+"""tree, export, mbox and apply."""
+
+import shutil
+
+from tests.toy import Toy, edit, snapshot
+
+LOG = ("log", "--format=%T %an <%ae> %B")
+
+
+class Series(Toy):
+    def setUp(self):
+        super().setUp()
+        self.write_series()
+
+    def test_round_trip_is_byte_identical(self):
+        stored, history = snapshot(self.project), self.git(*LOG)
+        shutil.rmtree(self.linux)
+        self.make("tree")
+        self.assertEqual(self.git(*LOG), history)
+        self.make("export")
+        self.assertEqual(snapshot(self.project), stored)
+
+    def test_new_files_are_stored_once_in_their_last_state(self):
+        self.assertIn("changed by one-more", (self.project / "drivers/new.c").read_text())
+        patch = (self.project / "patches/one/one-Add-a-driver.patch").read_text()
+        self.assertIn("Creates: drivers/new.c\n", patch)
+        self.assertNotIn("line 20", patch)
+        self.assertNotIn("\nindex ", patch)
+
+    def test_hunks_are_stored_for_the_series_own_base(self):
+        patch = (self.project / "patches/two/two-Change-the-core.patch").read_text()
+        self.assertIn("@@ -22,7 +22,7 @@", patch)
+
+    def test_export_refuses_a_hidden_dependency(self):
+        edit(self.linux / "core.c", "changed by two", "needs two")
+        self.commit("one-more: Build on two")
+        self.refuses(["export"], "Build on two", "only what one-more depends on")
+
+    def test_export_refuses_a_partial_stack(self):
+        self.git("reset", "--hard", "HEAD~2")
+        self.refuses(["export"], "Only the whole stack")
+
+    def test_export_refuses_unfinished_work(self):
+        edit(self.linux / "core.c", "line 15", "edited")
+        self.refuses(["export"], "commit or stash", "core.c")
+        self.commit("fixup! two: Change the core")
+        self.refuses(["export"], "--autosquash")
+        self.git("checkout", "--detach", "HEAD~1")
+        self.refuses(["export"], "not at the tip of a branch")
+
+    def test_export_removes_a_reworded_patch(self):
+        self.git("commit", "--amend", "-m", "one-more: New words")
+        self.make("export")
+        names = sorted(path.name for path in (self.project / "patches/one-more").iterdir())
+        self.assertEqual(names, ["cover.txt", "one-more-New-words.patch", "series"])
+
+    def test_export_keeps_a_file_that_is_in_the_way(self):
+        (self.project / "drivers/mine.c").write_text("mine\n")
+        (self.linux / "drivers/mine.c").write_text("theirs\n")
+        self.commit("one-more: Add a file")
+        self.refuses(["export"], "drivers/mine.c is in the way")
+
+    def test_tree_follows_the_store_and_keeps_other_mtimes(self):
+        mtime = (self.linux / "core.c").stat().st_mtime_ns
+        edit(self.project / "drivers/new.c", "line 30", "edited in the project")
+        self.refuses(["export"], "run 'make tree'")
+        self.make("tree")
+        self.assertIn("edited in the project", (self.linux / "drivers/new.c").read_text())
+        self.assertEqual((self.linux / "core.c").stat().st_mtime_ns, mtime)
+
+    def test_unexported_work_is_refused_and_kept(self):
+        (self.linux / "notes").write_text("untracked\n")
+        for command in ("tree", "mbox", "check"):
+            self.refuses([command], "unexported work", "make export")
+        self.make("clean")
+        self.assertTrue((self.linux / "notes").exists())
+        (self.linux / "notes").unlink()
+        self.make("tree")
+
+    def test_changes_on_both_sides_can_be_combined(self):
+        edit(self.linux / "Kbuild", "line 15", "mine")
+        self.commit("one-more: My work")
+        edit(self.project / "drivers/new.c", "line 30", "theirs")
+        for command in ("tree", "export"):
+            self.refuses([command], "stored series have changed too", "branch mine")
+        self.git("branch", "mine")
+        self.git("reset", "--hard", "exported")
+        self.make("tree")
+        self.git("cherry-pick", "mine")
+        self.make("export")
+        self.assertIn("theirs", (self.project / "drivers/new.c").read_text())
+        self.assertTrue((self.project / "patches/one-more/one-more-My-work.patch").exists())
+
+    def test_a_patch_that_does_not_apply_is_named(self):
+        patch = self.project / "patches/two/two-Change-the-core.patch"
+        head = self.git("rev-parse", "HEAD")
+        edit(patch, " line 24", " other text")
+        self.refuses(["tree"], "two-Change-the-core.patch does not apply", "core.c")
+        self.assertEqual(self.git("rev-parse", "HEAD"), head)
+        shutil.rmtree(self.linux)
+        self.refuses(["tree"], "two-Change-the-core.patch does not apply")
+        self.assertFalse(self.linux.exists())
+        edit(patch, " other text", " line 24")
+        self.make("tree")
+
+    def test_crlf_files_read_the_same(self):
+        history = self.git(*LOG)
+        for path in snapshot(self.project).keys() - {"Makefile"}:
+            file = self.project / path
+            file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+        shutil.rmtree(self.linux)
+        self.make("tree")
+        self.assertEqual(self.git(*LOG), history)
+
+    def test_mbox_needs_no_kernel_and_applies_with_git_am(self):
+        tree = self.git("rev-parse", "HEAD^{tree}")
+        shutil.rmtree(self.linux)
+        self.tarball.unlink()
+        self.make("mbox", "SIGNOFF=1")
+        for command in ("init", "add .", "commit -m base"):
+            self.git(*command.split(), cwd=self.source)
+        for series in ("one", "two", "one-more"):
+            patches = sorted((self.project / "out/mbox" / series).glob("*.patch"))
+            self.git("am", *patches, cwd=self.source)
+        self.assertEqual(self.git("rev-parse", "HEAD^{tree}", cwd=self.source), tree)
+        self.assertEqual(
+            self.git("log", "-1", "--format=%an%n%b", "HEAD~2", cwd=self.source),
+            "Tëst\nThé body.\n\nAssisted-by: LLM\nSigned-off-by: Tëst <test@invalid>",
+        )
+
+    def test_apply_takes_a_series_with_its_dependencies(self):
+        self.make("apply", f"LINUX={self.source}", "SERIES=one-more")
+        self.assertIn("changed by one-more", (self.source / "drivers/new.c").read_text())
+        self.assertNotIn("changed by two", (self.source / "core.c").read_text())
+
+    def test_apply_follows_menuconfigs_choice(self):
+        (self.project / ".config").write_text("# CONFIG_ONE is not set\n")
+        self.make("apply", f"LINUX={self.source}")
+        self.assertIn("changed by two", (self.source / "core.c").read_text())
+        self.assertFalse((self.source / "drivers").exists())
+
+    def test_apply_is_all_or_nothing(self):
+        edit(self.source / "core.c", "line 25", "a newer kernel")
+        before = snapshot(self.source)
+        self.refuses(["apply", f"LINUX={self.source}"], "two-Change-the-core.patch", "core.c")
+        self.assertEqual(snapshot(self.source), before)
+        edit(self.source / "core.c", "a newer kernel", "line 25")
+        self.make("apply", f"LINUX={self.source}")
+        self.assertEqual(snapshot(self.source), snapshot(self.linux))

@@ -1,0 +1,324 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * perf sampling, by whichever route the kernel delivers counter overflows.
+ * Periods are in events, so nothing here depends on the machine's speed.
+ */
+#include <asm/perf_regs.h>
+#include <errno.h>
+#include <linux/bpf.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/wait.h>
+
+#include "helper.h"
+#include "kselftest_harness.h"
+#include "sampler.h"
+
+#define CYCLES		PERF_COUNT_HW_CPU_CYCLES
+#define INSTRUCTIONS	PERF_COUNT_HW_INSTRUCTIONS
+/* Primes, so that samples do not fall into step with a loop or with each other. */
+#define PERIOD		200003
+#define OTHER_PERIOD	300007
+#define TINY_PERIOD	101
+#define MAGIC_A6	0x5e5e06UL
+#define MAGIC_A7	0x5e5e07UL
+
+#define OPEN_OR_SKIP(sampler, attr) do {					\
+	int failed = sampler_open(sampler, attr);				\
+										\
+	if (failed && (errno == EOPNOTSUPP || errno == ENOENT || errno == EACCES)) \
+		SKIP(return, "cannot sample: %s", strerror(errno));		\
+	ASSERT_EQ(0, failed);							\
+} while (0)
+
+#define NEED_SSE() do {								\
+	if (!delivered_by_sse())						\
+		SKIP(return, "overflows do not come through SSE");		\
+} while (0)
+
+/* The PMU's interrupt is listed only if it is used. */
+static bool delivered_by_sse(void)
+{
+	FILE *file = fopen("/proc/interrupts", "r");
+	bool sse = false, interrupt = false;
+	char word[64];
+
+	while (file && fscanf(file, "%63s", word) == 1) {
+		sse |= !strcmp(word, "SSE:");
+		interrupt |= !strcmp(word, "riscv-pmu");
+	}
+	if (file)
+		fclose(file);
+
+	return sse && !interrupt;
+}
+
+/* Two instructions a loop, with known values in a6 and a7. */
+static void spin(unsigned long loops)
+{
+	register unsigned long a6 asm("a6") = MAGIC_A6;
+	register unsigned long a7 asm("a7") = MAGIC_A7;
+
+	asm volatile("1: addi %0, %0, -1; bnez %0, 1b" : "+r" (loops) : "r" (a6), "r" (a7));
+}
+
+/* Spin until the sampler has @count more samples, or clearly never will. */
+static bool keeps_sampling(struct sampler *sampler, unsigned long count)
+{
+	unsigned long seen = 0;
+
+	sampler_drain(sampler);
+	for (unsigned long i = 0; i < 100 * count && seen < count; i++) {
+		spin(PERIOD);
+		seen += sampler_drain(sampler);
+	}
+
+	return seen >= count;
+}
+
+static struct sse_helper_spin work = { .loops = 500000 };
+static unsigned long in_irqs_on_code;
+
+static int in_irqs_off_code(const uint64_t *fields)
+{
+	in_irqs_on_code += fields[0] - work.irqs_on < SSE_HELPER_SPIN_SIZE;
+
+	return fields[0] - work.irqs_off < SSE_HELPER_SPIN_SIZE;
+}
+
+TEST(interrupts_off_share)
+{
+	struct perf_event_attr attr = sampler_attr(CYCLES, PERIOD);
+	struct sampler cycles = { .match = in_irqs_off_code };
+	int helper = helper_open();
+	double share;
+
+	if (helper < 0)
+		SKIP(return, NO_HELPER);
+
+	OPEN_OR_SKIP(&cycles, &attr);
+	for (int i = 0; i < 20000 && cycles.samples < 4000; i++) {
+		ASSERT_EQ(0, ioctl(helper, SSE_HELPER_SPIN, &work));
+		sampler_drain(&cycles);
+	}
+	ASSERT_GE(cycles.samples, 4000);
+	EXPECT_EQ(0, cycles.lost);
+
+	/* Leave out the tick and the system call, which debug options make costly. */
+	share = 100.0 * cycles.matches / (cycles.matches + in_irqs_on_code);
+	TH_LOG("interrupts off: %.1f%% of the workload's samples, %.1f%% of all %lu",
+	       share, 100.0 * cycles.matches / cycles.samples, cycles.samples);
+	EXPECT_TRUE(delivered_by_sse() ? share >= 47 && share <= 53 : share < 5);
+}
+
+TEST(two_events)
+{
+	struct perf_event_attr first = sampler_attr(CYCLES, PERIOD);
+	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, OTHER_PERIOD);
+	struct sampler cycles = {}, instructions = {};
+
+	OPEN_OR_SKIP(&cycles, &first);
+	OPEN_OR_SKIP(&instructions, &second);
+	for (int round = 0; round < 5; round++) {
+		ASSERT_TRUE(keeps_sampling(&cycles, 100));
+		ASSERT_TRUE(keeps_sampling(&instructions, 100));
+	}
+}
+
+TEST(throttled_event)
+{
+	struct perf_event_attr first = sampler_attr(CYCLES, TINY_PERIOD);
+	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, OTHER_PERIOD);
+	struct sampler cycles = {}, instructions = {};
+
+	NEED_SSE();
+	OPEN_OR_SKIP(&instructions, &second);
+	OPEN_OR_SKIP(&cycles, &first);
+	for (int i = 0; i < 10000 && cycles.throttles < 10; i++) {
+		spin(PERIOD);
+		sampler_drain(&cycles);
+	}
+	ASSERT_GE(cycles.throttles, 10);
+
+	for (int round = 0; round < 5; round++) {
+		ASSERT_TRUE(keeps_sampling(&instructions, 20));
+		ASSERT_TRUE(keeps_sampling(&cycles, 20));
+	}
+	EXPECT_EQ(0, cycles.lost);
+	EXPECT_EQ(0, cycles.while_throttled);
+}
+
+/* The event stops itself from within the handler, after its third sample. */
+TEST(stopped_event)
+{
+	struct perf_event_attr first = sampler_attr(CYCLES, TINY_PERIOD);
+	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, OTHER_PERIOD);
+	struct sampler cycles = {}, instructions = {};
+
+	NEED_SSE();
+	first.disabled = 1;
+	OPEN_OR_SKIP(&instructions, &second);
+	OPEN_OR_SKIP(&cycles, &first);
+	ASSERT_EQ(0, ioctl(cycles.fd, PERF_EVENT_IOC_REFRESH, 3));
+
+	EXPECT_TRUE(keeps_sampling(&instructions, 100));
+	EXPECT_EQ(3, sampler_drain(&cycles));
+}
+
+/*
+ * Stopping one counter makes firmware forget another's overflow, and reading or
+ * starting one keeps the handler out. Neither may silence the other counter.
+ */
+TEST(overflow_while_another_event_changes)
+{
+	struct perf_event_attr first = sampler_attr(CYCLES, 40009);
+	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, 0);
+	struct sampler cycles = {}, instructions = {};
+	uint64_t count;
+
+	NEED_SSE();
+	ASSERT_EQ(0, pin_to_cpu(sched_getcpu()));
+	second.sample_period = 1ULL << 40;
+	OPEN_OR_SKIP(&cycles, &first);
+	OPEN_OR_SKIP(&instructions, &second);
+
+	for (int i = 0; i < 2000; i++) {
+		/* This stops and starts the one counter, and leaves the other alone. */
+		ASSERT_EQ(0, ioctl(instructions.fd, PERF_EVENT_IOC_PERIOD, &second.sample_period));
+		ASSERT_EQ(sizeof(count), read(instructions.fd, &count, sizeof(count)));
+		sampler_drain(&cycles);
+		spin(2 * first.sample_period + i);
+		ASSERT_GT(sampler_drain(&cycles) + cycles.since_throttle, 0);
+	}
+}
+
+/* Every switch deletes and adds both events, under a stream of overflows. */
+TEST(context_switches)
+{
+	struct perf_event_attr first = sampler_attr(CYCLES, 50021);
+	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, 70001);
+	struct sampler cycles = {}, instructions = {};
+	int there[2], back[2];
+	uint64_t count;
+	char byte = 0;
+
+	ASSERT_EQ(0, pin_to_cpu(sched_getcpu()));
+	ASSERT_EQ(0, pipe(there) || pipe(back));
+	if (!fork()) {
+		close(there[1]);
+		while (read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1)
+			;
+		_exit(0);
+	}
+
+	OPEN_OR_SKIP(&cycles, &first);
+	OPEN_OR_SKIP(&instructions, &second);
+	for (int i = 0; i < 5000; i++)
+		ASSERT_EQ(2, write(there[1], &byte, 1) + read(back[0], &byte, 1));
+	close(there[1]);
+	wait(NULL);
+
+	EXPECT_GT(sampler_drain(&cycles), 0);
+	EXPECT_GT(sampler_drain(&instructions), 0);
+	EXPECT_TRUE(keeps_sampling(&cycles, 100));
+	EXPECT_TRUE(keeps_sampling(&instructions, 100));
+
+	/* An update that races with the handler wraps the count. */
+	ASSERT_EQ(sizeof(count), read(instructions.fd, &count, sizeof(count)));
+	EXPECT_LT(count, 1ULL << 40);
+}
+
+/* After the address: the ABI, then the registers that were asked for. */
+static int has_a6_and_a7(const uint64_t *fields)
+{
+	return fields[2] == MAGIC_A6 && fields[3] == MAGIC_A7;
+}
+
+static void expect_a6_and_a7(struct __test_metadata *_metadata, uint64_t sample_type)
+{
+	struct perf_event_attr attr = sampler_attr(CYCLES, PERIOD);
+	struct sampler cycles = { .match = has_a6_and_a7 };
+
+	attr.sample_type |= sample_type;
+	attr.sample_regs_intr = 1 << PERF_REG_RISCV_A6 | 1 << PERF_REG_RISCV_A7;
+	attr.sample_regs_user = attr.sample_regs_intr;
+	OPEN_OR_SKIP(&cycles, &attr);
+
+	ASSERT_TRUE(keeps_sampling(&cycles, 200));
+	EXPECT_GT(cycles.matches, cycles.samples / 2);
+}
+
+TEST(interrupt_registers)
+{
+	expect_a6_and_a7(_metadata, PERF_SAMPLE_REGS_INTR);
+}
+
+TEST(user_registers)
+{
+	expect_a6_and_a7(_metadata, PERF_SAMPLE_REGS_USER);
+}
+
+/* A program that lets a sample through only if it sees the right a7. */
+TEST(bpf_registers)
+{
+	struct bpf_insn program[] = {
+		{ BPF_LDX | BPF_MEM | BPF_DW, BPF_REG_2, BPF_REG_1, 8 * PERF_REG_RISCV_A7 },
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = 1 },
+		{ BPF_JMP | BPF_JEQ | BPF_K, BPF_REG_2, .off = 1, .imm = MAGIC_A7 },
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = 0 },
+		{ BPF_JMP | BPF_EXIT },
+	};
+	struct perf_event_attr attr = sampler_attr(CYCLES, PERIOD);
+	struct sampler cycles = {};
+	union bpf_attr load;
+	int fd;
+
+	memset(&load, 0, sizeof(load));
+	load.prog_type = BPF_PROG_TYPE_PERF_EVENT;
+	load.insn_cnt = ARRAY_SIZE(program);
+	load.insns = (uintptr_t)program;
+	load.license = (uintptr_t)"GPL";
+	fd = syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load));
+	if (fd < 0 && (errno == ENOSYS || errno == EPERM))
+		SKIP(return, "needs root and CONFIG_BPF_SYSCALL");
+	ASSERT_GE(fd, 0);
+
+	OPEN_OR_SKIP(&cycles, &attr);
+	ASSERT_EQ(0, ioctl(cycles.fd, PERF_EVENT_IOC_SET_BPF, fd));
+	EXPECT_TRUE(keeps_sampling(&cycles, 20));
+}
+
+/* System calls with sp and s0 pointing just above an unmapped kernel address. */
+static void hostile_syscalls(unsigned long count)
+{
+	asm volatile("	mv	t0, sp\n"
+		     "	mv	t1, s0\n"
+		     "	mv	sp, %[junk]\n"
+		     "	addi	s0, sp, 64\n"
+		     "1:	li	a7, %[nr]\n"
+		     "	ecall\n"
+		     "	addi	%[count], %[count], -1\n"
+		     "	bnez	%[count], 1b\n"
+		     "	mv	sp, t0\n"
+		     "	mv	s0, t1\n"
+		     : [count] "+&r" (count)
+		     : [junk] "r" (-(1UL << 37) + 64), [nr] "i" (SYS_getppid)
+		     : "t0", "t1", "a0", "a7", "memory");
+}
+
+/* Some samples land in the kernel before it has left the user's stack. */
+TEST(callchain_with_hostile_stack)
+{
+	struct perf_event_attr attr = sampler_attr(CYCLES, 50021);
+	struct sampler cycles = {};
+
+	attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+	OPEN_OR_SKIP(&cycles, &attr);
+	for (int i = 0; i < 5000 && cycles.samples < 2000; i++) {
+		hostile_syscalls(1000);
+		sampler_drain(&cycles);
+	}
+	EXPECT_GE(cycles.samples, 2000);
+}
+
+TEST_HARNESS_MAIN
