@@ -146,6 +146,11 @@ static bool pmu_sse_any_running(struct cpu_hw_events *cpuc)
 	return false;
 }
 
+static bool pmu_sse_overflowed(unsigned long scountovf, unsigned int idx)
+{
+	return scountovf & BIT(pmu_sse_counters[idx].csr - CSR_CYCLE);
+}
+
 /* Has a running counter overflowed without the handler being called? */
 static bool pmu_sse_overflow_swallowed(struct cpu_hw_events *cpuc)
 {
@@ -158,7 +163,7 @@ static bool pmu_sse_overflow_swallowed(struct cpu_hw_events *cpuc)
 
 	for_each_hw_event(event, idx, cpuc) {
 		if (!event->hw.state && is_sampling_event(event) &&
-		    (overflowed & BIT(pmu_sse_counters[idx].csr - CSR_CYCLE)))
+		    pmu_sse_overflowed(overflowed, idx))
 			return true;
 	}
 
@@ -224,6 +229,9 @@ static void pmu_sse_enable(struct pmu *pmu)
 static void pmu_sse_start(struct perf_event *event, int flags)
 {
 	pmu_sse_disable(event->pmu);
+	/* KVM and CPU PM restart throttled events, and a second start would silence one. */
+	if (unlikely(!event->hw.state))
+		riscv_pmu_stop(event, PERF_EF_UPDATE);
 	riscv_pmu_start(event, flags);
 	pmu_sse_enable(event->pmu);
 }
@@ -249,8 +257,8 @@ static bool pmu_sse_needs_regs(struct perf_event *event)
 }
 
 /*
- * The period decides whether a sample is due, not the OF bit: firmware leaves
- * that set on a counter that it starts while another's overflow is pending.
+ * The OF bit alone does not mean that a sample is due: firmware leaves it set
+ * on a counter that it starts while another's overflow is pending.
  */
 static void pmu_sse_sample(struct perf_event *event, struct pt_regs *regs)
 {
@@ -259,6 +267,15 @@ static void pmu_sse_sample(struct perf_event *event, struct pt_regs *regs)
 	perf_sample_data_init(&data, 0, event->hw.last_period);
 	if (!riscv_pmu_event_set_period(event))
 		return;
+
+	/*
+	 * A late overflow must not show kernel registers to a user-only event.
+	 * For KVM's events, which have their own callback, "kernel" is the guest's.
+	 */
+	if (event->attr.exclude_kernel && !user_mode(regs) && is_default_overflow_handler(event)) {
+		perf_event_account_interrupt(event);
+		return;
+	}
 
 	/* A sample with zeroes for a6 and a7 is better than none. */
 	if (pmu_sse_needs_regs(event))
@@ -272,6 +289,7 @@ static int pmu_sse_handler(u32 id, void *arg, struct pt_regs *regs)
 	struct pmu_sse_cpu *state = this_cpu_ptr(&pmu_sse_cpu);
 	struct riscv_pmu *pmu = arg;
 	struct cpu_hw_events *cpuc = this_cpu_ptr(pmu->hw_events);
+	unsigned long overflowed, scounteren;
 	struct perf_event *event;
 	unsigned int idx;
 	u64 start;
@@ -284,10 +302,14 @@ static int pmu_sse_handler(u32 id, void *arg, struct pt_regs *regs)
 
 	start = sched_clock();
 	pmu_sse_mark_busy(state, 1);
+	/* Starting and stopping edit scounteren, which may hold a KVM guest's value. */
+	scounteren = csr_read(CSR_SCOUNTEREN);
 	pmu_sse_pause(cpuc);
+	overflowed = csr_read(CSR_SCOUNTOVF);
 
 	for_each_hw_event(event, idx, cpuc) {
-		if (event->hw.state == PMU_SSE_PAUSED && is_sampling_event(event))
+		if (event->hw.state == PMU_SSE_PAUSED && is_sampling_event(event) &&
+		    pmu_sse_overflowed(overflowed, idx))
 			pmu_sse_sample(event, regs);
 	}
 
@@ -296,6 +318,7 @@ static int pmu_sse_handler(u32 id, void *arg, struct pt_regs *regs)
 		pmu_sse_pause(cpuc);
 
 	pmu_sse_resume(pmu, cpuc);
+	csr_write(CSR_SCOUNTEREN, scounteren);
 	pmu_sse_mark_busy(state, -1);
 	perf_sample_event_took(sched_clock() - start);
 

@@ -62,13 +62,10 @@ class Apt:
         """Unpack what was downloaded, then drop the downloads."""
         packages = sorted(self.archives.glob("*.deb"))
         say(f"Unpacking {len(packages)} packages...")
-        pipeline = 'dpkg-deb --fsys-tarfile "$1" | tar -xC "$2" --keep-directory-symlink'
+        untar = 'tar -xC "$2" --keep-directory-symlink --no-same-owner'
+        pipeline = f'set -o pipefail; dpkg-deb --fsys-tarfile "$1" | {untar}'
         for package in packages:
-            capture(
-                ["bash", "-o", "pipefail", "-c", pipeline + " --no-same-owner"]
-                + ["-", package, target],
-                what=f"cannot unpack {package}",
-            )
+            capture(["bash", "-c", pipeline, "-", package, target], what=f"cannot unpack {package}")
         cache.remove(self.home)
 
 
@@ -98,11 +95,12 @@ def mirror() -> str:
     """MIRROR, or else the mirror that mmdebstrap would choose."""
     if settings.text("MIRROR"):
         return settings.text("MIRROR")
+    mmdebstrap = host_file("mmdebstrap", "usr/bin/mmdebstrap")
+    # Without a package index, all that this does is write sources.list.
+    options = "--mode=chrootless --variant=extract --skip=check/chrootless,check/signed-by,update"
     with tempfile.TemporaryDirectory() as scratch:
         capture(
-            [host_file("mmdebstrap", "usr/bin/mmdebstrap"), "--mode=chrootless"]
-            + ["--variant=extract", "--skip=check/chrootless,check/signed-by,update"]
-            + ["trixie", f"{scratch}/root"],
+            [mmdebstrap, *options.split(), "trixie", f"{scratch}/root"],
             what="cannot find a Debian mirror; set MIRROR to one's URL",
         )
         words = Path(scratch, "root/etc/apt/sources.list").read_text().split()

@@ -74,7 +74,7 @@ class Bench:
 
 @dataclass(frozen=True)
 class Test:
-    """`variant` and `machine` are the fields that the test fixes; the user's variables fill the rest."""
+    """`variant` and `machine` hold what the test fixes. The user's variables fill the rest."""
 
     name: str
     run: Callable[[Bench], Iterable[Result]]

@@ -106,6 +106,7 @@ class Machine:
     timeout: int = 0
     icount: bool = False
     share: Path | None = None
+    qemu: str = "toolchain"
 
     @staticmethod
     def chosen() -> Machine:

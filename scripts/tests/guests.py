@@ -14,7 +14,12 @@ from kseries.runner import expect
 from kseries.settings import Machine
 
 ROUTE = re.compile(r"overflow delivery: (\w+)")
-SSE_ONLY = ("throttled_event", "stopped_event", "overflow_while_another_event_changes")
+SSE_ONLY = (
+    "user_only_event",
+    "throttled_event",
+    "stopped_event",
+    "overflow_while_another_event_changes",
+)
 # With ICOUNT, an idle guest's clock jumps to its next timer, which is a test's time limit.
 NEVER_IDLE = 'nice -n 19 sh -c "while :; do :; done" &\n'
 WORK = "perf bench sched pipe -l 20000 >/dev/null"
@@ -142,6 +147,20 @@ def sbi_calls(bench):
     yield expect("none added to a switch", same, f"{calls.get('switch')}, against {by_interrupt}")
     yield expect("no attribute call for an IP sample", calls.get("plain") == 0, str(calls))
     yield expect("a6 and a7 read, not written", calls.get("regs", 0) > 50 and calls["writes"] == 0)
+
+
+def kprobes(bench):
+    """Samples land in one probe's single step, and the handler hits another probe."""
+    outcome = bench.boot(f"""set -e
+        cd /sys/kernel/tracing
+        printf 'p:work anon_pipe_write\\np:handler perf_event_overflow\\n' >kprobe_events
+        echo 1 >events/kprobes/enable
+        cd /tmp
+        {SAMPLE}
+        cat /sys/kernel/tracing/kprobe_profile""")
+    missed = number(r"handler +\d+ +(\d+)", outcome.output)
+    yield sampled(outcome)
+    yield expect("probes nested", missed, f"{missed} hits inside another probe")
 
 
 def old_firmware(bench):

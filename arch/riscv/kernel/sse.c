@@ -8,6 +8,7 @@
 
 #include <linux/atomic.h>
 #include <linux/irq-entry-common.h>
+#include <linux/kprobes.h>
 #include <linux/mm.h>
 #include <linux/panic.h>
 #include <linux/percpu.h>
@@ -222,7 +223,7 @@ static void sse_renew_map_check(struct pt_regs *regs)
  * What an exception in the handler overwrites, beyond pt_regs, and the
  * interrupted code may not have read yet. With this saved, a handler can take
  * any exception that NMI context allows: a fault with a fixup, a fault on a new
- * kernel mapping, a WARN().
+ * kernel mapping, a kprobe, a WARN().
  */
 struct sse_saved {
 	unsigned long stvec, sscratch;
@@ -230,7 +231,44 @@ struct sse_saved {
 	long kernel_sp, user_sp;
 	unsigned long a0, a1, a2;
 	u32 vector_flags;
+#ifdef CONFIG_KPROBES
+	unsigned int kprobe_status;
+	unsigned long kprobe_irq_flags;
+	struct prev_kprobe prev_kprobe;
+#endif
 };
+
+/*
+ * kprobes disables interrupts while it steps an instruction, and takes another
+ * hit or a fault in that state for its own. Make it look as if a probe's handler
+ * were running instead: a further probe is then stepped and counted as missed.
+ */
+static __always_inline void sse_save_kprobe(struct sse_saved *saved)
+{
+#ifdef CONFIG_KPROBES
+	if (unlikely(raw_cpu_read(current_kprobe))) {
+		struct kprobe_ctlblk *kcb = raw_cpu_ptr(&kprobe_ctlblk);
+
+		saved->kprobe_status = kcb->kprobe_status;
+		saved->kprobe_irq_flags = kcb->saved_status;
+		saved->prev_kprobe = kcb->prev_kprobe;
+		kcb->kprobe_status = KPROBE_HIT_ACTIVE;
+	}
+#endif
+}
+
+static __always_inline void sse_restore_kprobe(struct sse_saved *saved)
+{
+#ifdef CONFIG_KPROBES
+	if (unlikely(raw_cpu_read(current_kprobe))) {
+		struct kprobe_ctlblk *kcb = raw_cpu_ptr(&kprobe_ctlblk);
+
+		kcb->kprobe_status = saved->kprobe_status;
+		kcb->saved_status = saved->kprobe_irq_flags;
+		kcb->prev_kprobe = saved->prev_kprobe;
+	}
+#endif
+}
 
 static __always_inline void sse_save(struct sse_saved *saved, struct pt_regs *regs)
 {
@@ -269,6 +307,7 @@ static __always_inline void sse_save(struct sse_saved *saved, struct pt_regs *re
 		current->thread.riscv_v_flags = 0;
 	}
 
+	sse_save_kprobe(saved);
 	barrier();
 }
 
@@ -277,6 +316,7 @@ static __always_inline void sse_restore(struct sse_saved *saved, struct pt_regs 
 	struct thread_info *ti = current_thread_info();
 
 	barrier();
+	sse_restore_kprobe(saved);
 
 	if (IS_ENABLED(CONFIG_RISCV_ISA_V_PREEMPTIVE))
 		current->thread.riscv_v_flags = saved->vector_flags;

@@ -9,9 +9,9 @@
 #include <linux/iopoll.h>
 #include <linux/kprobes.h>
 #include <linux/riscv_sbi_sse.h>
-#include <linux/sched/task_stack.h>
 #include <linux/smp.h>
 #include <linux/uaccess.h>
+#include <linux/vmalloc.h>
 
 #include <asm/cpufeature.h>
 #include <asm/csr.h>
@@ -27,6 +27,7 @@ struct client {
 	struct sse_event *event;
 	void (*action)(struct client *client, struct pt_regs *regs);
 	struct client *other;
+	void *unmapped;
 	atomic_t count;
 	u32 id;
 	unsigned int cpu;
@@ -344,8 +345,7 @@ static void take_fault(struct client *client, struct pt_regs *regs)
 	unsigned long value;
 
 	/* A kernel address takes the longest way through handle_exception(). */
-	client->result = copy_from_kernel_nofault(&value, (void *)VMALLOC_END - PAGE_SIZE,
-						  sizeof(value));
+	client->result = copy_from_kernel_nofault(&value, client->unmapped, sizeof(value));
 	if (csr_read(CSR_STATUS) & (SR_SUM | SR_FS_VS))
 		client->result = -EACCES;
 }
@@ -360,8 +360,11 @@ static void expect_trap_state_kept(struct kunit *test, unsigned long hstatus_bit
 		.kernel_sp = 1, .user_sp = 2, .a0 = 3, .a1 = 4, .a2 = 5,
 	};
 	struct trap_state after;
+	void *page = vmalloc(PAGE_SIZE);
 	struct landing out;
 
+	KUNIT_ASSERT_NOT_NULL(test, page);
+	client->unmapped = page + PAGE_SIZE;
 	client->action = take_fault;
 
 	scoped_guard(irqsave) {
@@ -377,6 +380,7 @@ static void expect_trap_state_kept(struct kunit *test, unsigned long hstatus_bit
 		land(&out, true);
 		swap_trap_state(&after);
 	}
+	vfree(page);
 
 	KUNIT_ASSERT_EQ(test, atomic_read(&client->count), 1);
 	KUNIT_EXPECT_EQ(test, client->result, -EFAULT);

@@ -125,6 +125,53 @@ TEST(two_events)
 	}
 }
 
+/* The handler stops every counter, and has to restart those that only count. */
+TEST(counting_beside_sampling)
+{
+	struct perf_event_attr first = sampler_attr(CYCLES, PERIOD);
+	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, 0);
+	struct sampler cycles = {}, instructions = {};
+	const uint64_t loops = 100 * PERIOD;
+	uint64_t before, after;
+
+	OPEN_OR_SKIP(&cycles, &first);
+	OPEN_OR_SKIP(&instructions, &second);
+	ASSERT_EQ(sizeof(before), read(instructions.fd, &before, sizeof(before)));
+	spin(loops);
+	ASSERT_EQ(sizeof(after), read(instructions.fd, &after, sizeof(after)));
+
+	EXPECT_GT(sampler_drain(&cycles), 10);
+	EXPECT_GE(after - before, 2 * loops);
+	EXPECT_LT(after - before, 3 * loops);
+}
+
+static int in_kernel(const uint64_t *fields)
+{
+	return (int64_t)fields[0] < 0;
+}
+
+/* Another event's overflow in the kernel must not sample a user-only event. */
+TEST(user_only_event)
+{
+	struct perf_event_attr first = sampler_attr(CYCLES, 20011);
+	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, 30011);
+	struct sampler cycles = { .match = in_kernel }, instructions = { .match = in_kernel };
+
+	NEED_SSE();
+	second.exclude_kernel = 1;
+	OPEN_OR_SKIP(&cycles, &first);
+	OPEN_OR_SKIP(&instructions, &second);
+	for (int i = 0; i < 20000; i++) {
+		syscall(SYS_getppid);
+		spin(500);
+	}
+
+	EXPECT_GT(sampler_drain(&instructions), 0);
+	EXPECT_EQ(0, instructions.matches);
+	EXPECT_GT(sampler_drain(&cycles), 0);
+	EXPECT_GT(cycles.matches, 0);
+}
+
 TEST(throttled_event)
 {
 	struct perf_event_attr first = sampler_attr(CYCLES, TINY_PERIOD);
@@ -288,26 +335,29 @@ TEST(bpf_registers)
 	EXPECT_TRUE(keeps_sampling(&cycles, 20));
 }
 
-/* System calls with sp and s0 pointing just above an unmapped kernel address. */
-static void hostile_syscalls(unsigned long count)
+/* System calls with the given sp and s0. @a0 ends up in the top word of the kernel stack. */
+static void hostile_syscalls(unsigned long sp, unsigned long s0, unsigned long a0)
 {
 	asm volatile("	mv	t0, sp\n"
 		     "	mv	t1, s0\n"
-		     "	mv	sp, %[junk]\n"
-		     "	addi	s0, sp, 64\n"
-		     "1:	li	a7, %[nr]\n"
+		     "	mv	t2, %[a0]\n"
+		     "	li	t3, 1000\n"
+		     "	mv	sp, %[sp]\n"
+		     "	mv	s0, %[s0]\n"
+		     "1:	mv	a0, t2\n"
+		     "	li	a7, %[nr]\n"
 		     "	ecall\n"
-		     "	addi	%[count], %[count], -1\n"
-		     "	bnez	%[count], 1b\n"
+		     "	addi	t3, t3, -1\n"
+		     "	bnez	t3, 1b\n"
 		     "	mv	sp, t0\n"
 		     "	mv	s0, t1\n"
-		     : [count] "+&r" (count)
-		     : [junk] "r" (-(1UL << 37) + 64), [nr] "i" (SYS_getppid)
-		     : "t0", "t1", "a0", "a7", "memory");
+		     : : [sp] "r" (sp), [s0] "r" (s0), [a0] "r" (a0), [nr] "i" (SYS_getppid)
+		     : "t0", "t1", "t2", "t3", "a0", "a7", "memory");
 }
 
-/* Some samples land in the kernel before it has left the user's stack. */
-TEST(callchain_with_hostile_stack)
+/* Some samples land in the kernel before it has replaced the user's sp and s0. */
+static void sample_callchains(struct __test_metadata *_metadata, unsigned long sp,
+			      unsigned long s0, unsigned long a0)
 {
 	struct perf_event_attr attr = sampler_attr(CYCLES, 50021);
 	struct sampler cycles = {};
@@ -315,10 +365,66 @@ TEST(callchain_with_hostile_stack)
 	attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
 	OPEN_OR_SKIP(&cycles, &attr);
 	for (int i = 0; i < 5000 && cycles.samples < 2000; i++) {
-		hostile_syscalls(1000);
+		hostile_syscalls(sp, s0, a0);
 		sampler_drain(&cycles);
 	}
 	EXPECT_GE(cycles.samples, 2000);
+}
+
+TEST(callchain_from_unmapped_stack)
+{
+	unsigned long unmapped = -(1UL << 37);
+
+	sample_callchains(_metadata, unmapped + 64, unmapped + 128, 0);
+}
+
+static unsigned long kernel_sp;
+
+static int note_kernel_sp(const uint64_t *fields)
+{
+	if (!kernel_sp && (int64_t)fields[2] < 0)
+		kernel_sp = fields[2];
+
+	return 0;
+}
+
+static unsigned long kernel_symbol(const char *wanted)
+{
+	FILE *file = fopen("/proc/kallsyms", "r");
+	unsigned long address;
+	char name[512];
+
+	while (file && fscanf(file, "%lx %*c %511s%*[^\n]", &address, name) == 2) {
+		if (!strcmp(name, wanted))
+			return address;
+	}
+
+	return 0;
+}
+
+/* Make the top of the kernel stack look like an exception frame, with its pt_regs above. */
+TEST(callchain_from_forged_frame)
+{
+	struct perf_event_attr attr = sampler_attr(CYCLES, 50021);
+	struct sampler cycles = { .match = note_kernel_sp };
+	unsigned long vector = kernel_symbol("handle_exception");
+
+	if (!vector)
+		SKIP(return, "needs the addresses in /proc/kallsyms");
+
+	attr.sample_type |= PERF_SAMPLE_REGS_INTR;
+	attr.sample_regs_intr = 1 << PERF_REG_RISCV_SP;
+	OPEN_OR_SKIP(&cycles, &attr);
+	for (int i = 0; i < 5000 && !kernel_sp; i++) {
+		hostile_syscalls(0, 0, 0);
+		sampler_drain(&cycles);
+	}
+	ASSERT_NE(0, kernel_sp);
+	munmap(cycles.page, getpagesize() + SAMPLER_BYTES);
+	close(cycles.fd);
+
+	/* This system call uses less than a page of the stack. */
+	sample_callchains(_metadata, 0, (kernel_sp + 4095) & -4096UL, vector);
 }
 
 TEST_HARNESS_MAIN
