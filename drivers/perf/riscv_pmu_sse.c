@@ -21,6 +21,7 @@
 #define pr_fmt(fmt) "riscv-pmu-sbi: " fmt
 
 #include <linux/bitops.h>
+#include <linux/cpufeature.h>
 #include <linux/init.h>
 #include <linux/kstrtox.h>
 #include <linux/percpu.h>
@@ -28,7 +29,6 @@
 #include <linux/riscv_sbi_sse.h>
 #include <linux/sched/clock.h>
 
-#include <asm/cpufeature.h>
 #include <asm/sbi.h>
 
 #include "riscv_pmu_sse.h"
@@ -69,11 +69,6 @@ static int __init pmu_sse_param(char *value)
 }
 early_param("riscv_pmu_sse", pmu_sse_param);
 
-/* Outside a busy section, every hardware counter in use has an event. */
-#define for_each_hw_event(event, idx, cpuc)				\
-	for_each_set_bit(idx, (cpuc)->used_hw_ctrs, RISCV_MAX_COUNTERS)	\
-		if (!((event) = (cpuc)->events[idx])) {} else
-
 /*
  * This also clears the pending interrupt, without which the handler is entered
  * again forever. So make the call even when no counter is in use. Its status
@@ -88,12 +83,13 @@ static void pmu_sse_stop_counters(struct cpu_hw_events *cpuc)
 /* Stop every counter, and bring the events that were running up to date. */
 static void pmu_sse_pause(struct cpu_hw_events *cpuc)
 {
-	struct perf_event *event;
 	unsigned int idx;
 
 	pmu_sse_stop_counters(cpuc);
 
-	for_each_hw_event(event, idx, cpuc) {
+	for_each_set_bit(idx, cpuc->used_hw_ctrs, RISCV_MAX_COUNTERS) {
+		struct perf_event *event = cpuc->events[idx];
+
 		if (!event->hw.state) {
 			riscv_pmu_event_update(event);
 			event->hw.state = PMU_SSE_PAUSED;
@@ -105,10 +101,10 @@ static void pmu_sse_pause(struct cpu_hw_events *cpuc)
 static void pmu_sse_resume(struct riscv_pmu *pmu, struct cpu_hw_events *cpuc)
 {
 	unsigned long counting = 0;
-	struct perf_event *event;
 	unsigned int idx;
 
-	for_each_hw_event(event, idx, cpuc) {
+	for_each_set_bit(idx, cpuc->used_hw_ctrs, RISCV_MAX_COUNTERS) {
+		struct perf_event *event = cpuc->events[idx];
 		struct hw_perf_event *hwc = &event->hw;
 
 		if (hwc->state != PMU_SSE_PAUSED)
@@ -135,11 +131,10 @@ static void pmu_sse_resume(struct riscv_pmu *pmu, struct cpu_hw_events *cpuc)
 
 static bool pmu_sse_any_running(struct cpu_hw_events *cpuc)
 {
-	struct perf_event *event;
 	unsigned int idx;
 
-	for_each_hw_event(event, idx, cpuc) {
-		if (!event->hw.state)
+	for_each_set_bit(idx, cpuc->used_hw_ctrs, RISCV_MAX_COUNTERS) {
+		if (!cpuc->events[idx]->hw.state)
 			return true;
 	}
 
@@ -155,13 +150,14 @@ static bool pmu_sse_overflowed(unsigned long scountovf, unsigned int idx)
 static bool pmu_sse_overflow_swallowed(struct cpu_hw_events *cpuc)
 {
 	unsigned long overflowed = csr_read(CSR_SCOUNTOVF);
-	struct perf_event *event;
 	unsigned int idx;
 
 	if (likely(!overflowed))
 		return false;
 
-	for_each_hw_event(event, idx, cpuc) {
+	for_each_set_bit(idx, cpuc->used_hw_ctrs, RISCV_MAX_COUNTERS) {
+		struct perf_event *event = cpuc->events[idx];
+
 		if (!event->hw.state && is_sampling_event(event) &&
 		    pmu_sse_overflowed(overflowed, idx))
 			return true;
@@ -175,6 +171,14 @@ static __always_inline void pmu_sse_mark_busy(struct pmu_sse_cpu *state, int cha
 	barrier();
 	WRITE_ONCE(state->busy, state->busy + change);
 	barrier();
+}
+
+/* The caller may hold scheduler locks. */
+static void pmu_sse_report_stopped(void)
+{
+	printk_deferred_enter();
+	pr_err_once("sampling has stopped on CPU%d\n", smp_processor_id());
+	printk_deferred_exit();
 }
 
 /*
@@ -195,8 +199,7 @@ static noinline void pmu_sse_repair(struct riscv_pmu *pmu, struct pmu_sse_cpu *s
 	pmu_sse_mark_busy(state, -1);
 
 	if (!err && sse_event_enable_local(pmu_sse_event))
-		printk_deferred_once(KERN_ERR pr_fmt("sampling has stopped on CPU%d\n"),
-				     smp_processor_id());
+		pmu_sse_report_stopped();
 }
 
 static void pmu_sse_disable(struct pmu *pmu)
@@ -225,7 +228,10 @@ static void pmu_sse_enable(struct pmu *pmu)
 	}
 }
 
-/* perf calls ->add() and ->del() with the PMU disabled, but not always these. */
+/*
+ * perf calls ->add() and ->del() with the PMU disabled, so the handler never
+ * sees a counter that is in use but has no event. It may call these without.
+ */
 static void pmu_sse_start(struct perf_event *event, int flags)
 {
 	pmu_sse_disable(event->pmu);
@@ -290,7 +296,6 @@ static int pmu_sse_handler(u32 id, void *arg, struct pt_regs *regs)
 	struct riscv_pmu *pmu = arg;
 	struct cpu_hw_events *cpuc = this_cpu_ptr(pmu->hw_events);
 	unsigned long overflowed, scounteren;
-	struct perf_event *event;
 	unsigned int idx;
 	u64 start;
 
@@ -307,7 +312,9 @@ static int pmu_sse_handler(u32 id, void *arg, struct pt_regs *regs)
 	pmu_sse_pause(cpuc);
 	overflowed = csr_read(CSR_SCOUNTOVF);
 
-	for_each_hw_event(event, idx, cpuc) {
+	for_each_set_bit(idx, cpuc->used_hw_ctrs, RISCV_MAX_COUNTERS) {
+		struct perf_event *event = cpuc->events[idx];
+
 		if (event->hw.state == PMU_SSE_PAUSED && is_sampling_event(event) &&
 		    pmu_sse_overflowed(overflowed, idx))
 			pmu_sse_sample(event, regs);

@@ -52,7 +52,7 @@ class Kernel:
 
     def make(self, *args: str, **mounts: Path) -> Argv:
         box = self.box.plus(mounts)
-        ccache = "ccache " if box.root or shutil.which("ccache") else ""
+        ccache = "ccache " if box.root is not None or shutil.which("ccache") else ""
         compiler = "clang" if self.variant.llvm else "riscv64-linux-gnu-gcc"
         toolchain = "LLVM=1" if self.variant.llvm else "CROSS_COMPILE=riscv64-linux-gnu-"
         jobs = f"-j{len(os.sched_getaffinity(0))}"

@@ -84,13 +84,15 @@ static LIST_HEAD(sse_events);
 /* What sse_event_register() returns while the extension is unusable. */
 static int sse_unusable __ro_after_init = -EOPNOTSUPP;
 
-#define for_each_slot(slot, event)					\
-	for (unsigned int __i = 0; __i < (event)->nr_slots; __i++)	\
-		if (!((slot) = (event)->slots[__i])) {} else
-
 static bool sse_is_global(const struct sse_event *event)
 {
 	return event->id & SBI_SSE_EVENT_GLOBAL;
+}
+
+/* The indexes of event->slots that are in use. */
+static const struct cpumask *sse_indexes(const struct sse_event *event)
+{
+	return sse_is_global(event) ? cpumask_of(0) : cpu_possible_mask;
 }
 
 static struct sse_slot *sse_slot_of(struct sse_event *event, unsigned int cpu)
@@ -243,24 +245,21 @@ static void sse_slot_undo(struct sse_slot *slot)
 /* Move every slot to @goal, or none. */
 static int sse_event_set(struct sse_event *event, enum sbi_sse_state goal)
 {
-	struct sse_slot *slot, *failed = NULL;
+	unsigned int i, j;
 	int err = 0;
 
-	for_each_slot(slot, event) {
-		slot->undo = READ_ONCE(slot->wanted);
-		err = sse_slot_request(slot, goal);
-		if (err) {
-			failed = slot;
+	for_each_cpu(i, sse_indexes(event)) {
+		event->slots[i]->undo = READ_ONCE(event->slots[i]->wanted);
+		err = sse_slot_request(event->slots[i], goal);
+		if (err)
 			break;
-		}
 	}
-	if (!failed)
+	if (!err)
 		return 0;
 
-	for_each_slot(slot, event) {
-		sse_slot_undo(slot);
-		if (slot == failed)
-			break;
+	for_each_cpu(j, sse_indexes(event)) {
+		if (j <= i)
+			sse_slot_undo(event->slots[j]);
 	}
 
 	return err;
@@ -268,12 +267,11 @@ static int sse_event_set(struct sse_event *event, enum sbi_sse_state goal)
 
 static void sse_event_free(struct sse_event *event)
 {
-	struct sse_slot *slot;
-
 	list_del(&event->node);
-	for_each_slot(slot, event) {
-		sse_context_destroy(&slot->ctx);
-		kfree(slot);
+	for (unsigned int i = 0; i < event->nr_slots; i++) {
+		if (event->slots[i])
+			sse_context_destroy(&event->slots[i]->ctx);
+		kfree(event->slots[i]);
 	}
 	kfree(event);
 }
@@ -319,8 +317,8 @@ static struct sse_event *sse_event_alloc(u32 id)
 	event->id = id;
 	list_add(&event->node, &sse_events);
 
-	for (i = 0; i < nr_slots; i++) {
-		if (cpu_possible(i) && sse_slot_alloc(event, i)) {
+	for_each_cpu(i, sse_indexes(event)) {
+		if (sse_slot_alloc(event, i)) {
 			sse_event_free(event);
 			return NULL;
 		}

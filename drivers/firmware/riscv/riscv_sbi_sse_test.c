@@ -13,7 +13,7 @@
 #include <linux/uaccess.h>
 #include <linux/vmalloc.h>
 
-#include <asm/cpufeature.h>
+#include <asm/cpufeature-macros.h>
 #include <asm/csr.h>
 
 #define LOCAL		SBI_SSE_EVENT_LOCAL_SOFTWARE
@@ -201,13 +201,14 @@ static noinline notrace void land(struct landing *out, bool hostile)
 {
 	unsigned long hart = cpuid_to_hartid_map(raw_smp_processor_id());
 	unsigned long junk = hostile ? MAGIC : 0;
+	unsigned long pc, sp, gp, tp;
+
 	register unsigned long a0 asm("a0") = LOCAL;
 	register unsigned long a1 asm("a1") = hart;
 	register unsigned long a6 asm("a6") = SBI_EXT_SSE_INJECT;
 	register unsigned long a7 asm("a7") = SBI_EXT_SSE;
 	register unsigned long t3 asm("t3") = MAGIC + 28;
 	register unsigned long s2 asm("s2") = MAGIC + 18;
-	unsigned long pc, sp, gp, tp;
 
 	asm volatile("	lla	%[pc], 1f\n"
 		     "	xor	sp, sp, %[junk]\n"
@@ -577,6 +578,7 @@ static struct kunit_suite sse_test_suite = {
 	.name = "riscv_sbi_sse",
 	.test_cases = sse_test_cases,
 };
+
 kunit_test_suite(sse_test_suite);
 
 MODULE_DESCRIPTION("KUnit tests for RISC-V SBI Supervisor Software Events");

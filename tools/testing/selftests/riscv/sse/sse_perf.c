@@ -3,11 +3,11 @@
  * perf sampling, by whichever route the kernel delivers counter overflows.
  * Periods are in events, so nothing here depends on the machine's speed.
  */
-#include <asm/perf_regs.h>
 #include <errno.h>
 #include <linux/bpf.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 
 #include "helper.h"
@@ -22,19 +22,10 @@
 #define TINY_PERIOD	101
 #define MAGIC_A6	0x5e5e06UL
 #define MAGIC_A7	0x5e5e07UL
-
-#define OPEN_OR_SKIP(sampler, attr) do {					\
-	int failed = sampler_open(sampler, attr);				\
-										\
-	if (failed && (errno == EOPNOTSUPP || errno == ENOENT || errno == EACCES)) \
-		SKIP(return, "cannot sample: %s", strerror(errno));		\
-	ASSERT_EQ(0, failed);							\
-} while (0)
-
-#define NEED_SSE() do {								\
-	if (!delivered_by_sse())						\
-		SKIP(return, "overflows do not come through SSE");		\
-} while (0)
+/* perf and pt_regs number the registers as the ISA does. */
+#define NR_SP		2
+#define NR_A6		16
+#define NR_A7		17
 
 /* The PMU's interrupt is listed only if it is used. */
 static bool delivered_by_sse(void)
@@ -51,6 +42,22 @@ static bool delivered_by_sse(void)
 		fclose(file);
 
 	return sse && !interrupt;
+}
+
+static void need_sse(struct __test_metadata *_metadata)
+{
+	if (!delivered_by_sse())
+		SKIP(exit(KSFT_SKIP), "overflows do not come through SSE");
+}
+
+static void open_or_skip(struct __test_metadata *_metadata, struct sampler *sampler,
+			 struct perf_event_attr *attr)
+{
+	int err = sampler_open(sampler, attr) ? errno : 0;
+
+	if (err == EOPNOTSUPP || err == ENOENT || err == EACCES)
+		SKIP(exit(KSFT_SKIP), "cannot sample: %s", strerror(err));
+	ASSERT_EQ(0, err);
 }
 
 /* Two instructions a loop, with known values in a6 and a7. */
@@ -96,7 +103,7 @@ TEST(interrupts_off_share)
 	if (helper < 0)
 		SKIP(return, NO_HELPER);
 
-	OPEN_OR_SKIP(&cycles, &attr);
+	open_or_skip(_metadata, &cycles, &attr);
 	for (int i = 0; i < 20000 && cycles.samples < 4000; i++) {
 		ASSERT_EQ(0, ioctl(helper, SSE_HELPER_SPIN, &work));
 		sampler_drain(&cycles);
@@ -117,8 +124,8 @@ TEST(two_events)
 	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, OTHER_PERIOD);
 	struct sampler cycles = {}, instructions = {};
 
-	OPEN_OR_SKIP(&cycles, &first);
-	OPEN_OR_SKIP(&instructions, &second);
+	open_or_skip(_metadata, &cycles, &first);
+	open_or_skip(_metadata, &instructions, &second);
 	for (int round = 0; round < 5; round++) {
 		ASSERT_TRUE(keeps_sampling(&cycles, 100));
 		ASSERT_TRUE(keeps_sampling(&instructions, 100));
@@ -134,8 +141,8 @@ TEST(counting_beside_sampling)
 	const uint64_t loops = 100 * PERIOD;
 	uint64_t before, after;
 
-	OPEN_OR_SKIP(&cycles, &first);
-	OPEN_OR_SKIP(&instructions, &second);
+	open_or_skip(_metadata, &cycles, &first);
+	open_or_skip(_metadata, &instructions, &second);
 	ASSERT_EQ(sizeof(before), read(instructions.fd, &before, sizeof(before)));
 	spin(loops);
 	ASSERT_EQ(sizeof(after), read(instructions.fd, &after, sizeof(after)));
@@ -157,10 +164,10 @@ TEST(user_only_event)
 	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, 30011);
 	struct sampler cycles = { .match = in_kernel }, instructions = { .match = in_kernel };
 
-	NEED_SSE();
+	need_sse(_metadata);
 	second.exclude_kernel = 1;
-	OPEN_OR_SKIP(&cycles, &first);
-	OPEN_OR_SKIP(&instructions, &second);
+	open_or_skip(_metadata, &cycles, &first);
+	open_or_skip(_metadata, &instructions, &second);
 	for (int i = 0; i < 20000; i++) {
 		syscall(SYS_getppid);
 		spin(500);
@@ -178,9 +185,9 @@ TEST(throttled_event)
 	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, OTHER_PERIOD);
 	struct sampler cycles = {}, instructions = {};
 
-	NEED_SSE();
-	OPEN_OR_SKIP(&instructions, &second);
-	OPEN_OR_SKIP(&cycles, &first);
+	need_sse(_metadata);
+	open_or_skip(_metadata, &instructions, &second);
+	open_or_skip(_metadata, &cycles, &first);
 	for (int i = 0; i < 10000 && cycles.throttles < 10; i++) {
 		spin(PERIOD);
 		sampler_drain(&cycles);
@@ -202,10 +209,10 @@ TEST(stopped_event)
 	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, OTHER_PERIOD);
 	struct sampler cycles = {}, instructions = {};
 
-	NEED_SSE();
+	need_sse(_metadata);
 	first.disabled = 1;
-	OPEN_OR_SKIP(&instructions, &second);
-	OPEN_OR_SKIP(&cycles, &first);
+	open_or_skip(_metadata, &instructions, &second);
+	open_or_skip(_metadata, &cycles, &first);
 	ASSERT_EQ(0, ioctl(cycles.fd, PERF_EVENT_IOC_REFRESH, 3));
 
 	EXPECT_TRUE(keeps_sampling(&instructions, 100));
@@ -223,11 +230,11 @@ TEST(overflow_while_another_event_changes)
 	struct sampler cycles = {}, instructions = {};
 	uint64_t count;
 
-	NEED_SSE();
+	need_sse(_metadata);
 	ASSERT_EQ(0, pin_to_cpu(sched_getcpu()));
 	second.sample_period = 1ULL << 40;
-	OPEN_OR_SKIP(&cycles, &first);
-	OPEN_OR_SKIP(&instructions, &second);
+	open_or_skip(_metadata, &cycles, &first);
+	open_or_skip(_metadata, &instructions, &second);
 
 	for (int i = 0; i < 2000; i++) {
 		/* This stops and starts the one counter, and leaves the other alone. */
@@ -258,8 +265,8 @@ TEST(context_switches)
 		_exit(0);
 	}
 
-	OPEN_OR_SKIP(&cycles, &first);
-	OPEN_OR_SKIP(&instructions, &second);
+	open_or_skip(_metadata, &cycles, &first);
+	open_or_skip(_metadata, &instructions, &second);
 	for (int i = 0; i < 5000; i++)
 		ASSERT_EQ(2, write(there[1], &byte, 1) + read(back[0], &byte, 1));
 	close(there[1]);
@@ -287,9 +294,9 @@ static void expect_a6_and_a7(struct __test_metadata *_metadata, uint64_t sample_
 	struct sampler cycles = { .match = has_a6_and_a7 };
 
 	attr.sample_type |= sample_type;
-	attr.sample_regs_intr = 1 << PERF_REG_RISCV_A6 | 1 << PERF_REG_RISCV_A7;
+	attr.sample_regs_intr = 1 << NR_A6 | 1 << NR_A7;
 	attr.sample_regs_user = attr.sample_regs_intr;
-	OPEN_OR_SKIP(&cycles, &attr);
+	open_or_skip(_metadata, &cycles, &attr);
 
 	ASSERT_TRUE(keeps_sampling(&cycles, 200));
 	EXPECT_GT(cycles.matches, cycles.samples / 2);
@@ -309,7 +316,7 @@ TEST(user_registers)
 TEST(bpf_registers)
 {
 	struct bpf_insn program[] = {
-		{ BPF_LDX | BPF_MEM | BPF_DW, BPF_REG_2, BPF_REG_1, 8 * PERF_REG_RISCV_A7 },
+		{ BPF_LDX | BPF_MEM | BPF_DW, BPF_REG_2, BPF_REG_1, 8 * NR_A7 },
 		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = 1 },
 		{ BPF_JMP | BPF_JEQ | BPF_K, BPF_REG_2, .off = 1, .imm = MAGIC_A7 },
 		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = 0 },
@@ -325,12 +332,12 @@ TEST(bpf_registers)
 	load.insn_cnt = ARRAY_SIZE(program);
 	load.insns = (uintptr_t)program;
 	load.license = (uintptr_t)"GPL";
-	fd = syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load));
-	if (fd < 0 && (errno == ENOSYS || errno == EPERM))
+	if (access("/proc/sys/kernel/unprivileged_bpf_disabled", W_OK))
 		SKIP(return, "needs root and CONFIG_BPF_SYSCALL");
+	fd = syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load));
 	ASSERT_GE(fd, 0);
 
-	OPEN_OR_SKIP(&cycles, &attr);
+	open_or_skip(_metadata, &cycles, &attr);
 	ASSERT_EQ(0, ioctl(cycles.fd, PERF_EVENT_IOC_SET_BPF, fd));
 	EXPECT_TRUE(keeps_sampling(&cycles, 20));
 }
@@ -363,7 +370,7 @@ static void sample_callchains(struct __test_metadata *_metadata, unsigned long s
 	struct sampler cycles = {};
 
 	attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-	OPEN_OR_SKIP(&cycles, &attr);
+	open_or_skip(_metadata, &cycles, &attr);
 	for (int i = 0; i < 5000 && cycles.samples < 2000; i++) {
 		hostile_syscalls(sp, s0, a0);
 		sampler_drain(&cycles);
@@ -413,8 +420,8 @@ TEST(callchain_from_forged_frame)
 		SKIP(return, "needs the addresses in /proc/kallsyms");
 
 	attr.sample_type |= PERF_SAMPLE_REGS_INTR;
-	attr.sample_regs_intr = 1 << PERF_REG_RISCV_SP;
-	OPEN_OR_SKIP(&cycles, &attr);
+	attr.sample_regs_intr = 1 << NR_SP;
+	open_or_skip(_metadata, &cycles, &attr);
 	for (int i = 0; i < 5000 && !kernel_sp; i++) {
 		hostile_syscalls(0, 0, 0);
 		sampler_drain(&cycles);

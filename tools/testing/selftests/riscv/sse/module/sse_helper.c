@@ -25,8 +25,6 @@
 	    ".balign " __stringify(SSE_HELPER_SPIN_SIZE) "\n"		\
 	    ".popsection")
 
-void sse_spin_irqs_off(unsigned long loops);
-void sse_spin_irqs_on(unsigned long loops);
 SPIN_FUNCTION(sse_spin_irqs_off);
 SPIN_FUNCTION(sse_spin_irqs_on);
 

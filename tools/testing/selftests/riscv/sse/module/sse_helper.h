@@ -31,4 +31,9 @@ struct sse_helper_inject {
 #define SSE_HELPER_REGISTER	_IO('S', 0xe1)
 #define SSE_HELPER_INJECT	_IOW('S', 0xe2, struct sse_helper_inject)
 
+#ifdef __KERNEL__
+void sse_spin_irqs_off(unsigned long loops);
+void sse_spin_irqs_on(unsigned long loops);
+#endif
+
 #endif /* SSE_HELPER_H */
