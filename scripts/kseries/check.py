@@ -22,10 +22,11 @@ NEEDS_NO_SPDX = re.compile(
 
 
 def lint(tree: Tree, *argv: str, cwd: str = "project", **mounts: Path) -> None:
+    """Run a linter. {name} in an argument is where it finds that mount."""
     box = roots.tools("linters", project=tree.project, linux=tree.path, **mounts)
     words = [word.format_map(box) for word in argv]
     merged = ["sh", "-c", '"$@" >&2', "-", *words]
-    capture(box.command(merged, cwd=box[cwd]), what=f"{Path(words[0]).name} complains")
+    capture(box.command(merged, cwd=box[cwd]), what="it reports")
 
 
 def project_files(tree: Tree) -> list[str]:

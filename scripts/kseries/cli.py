@@ -65,6 +65,8 @@ class Commands:
         tree.refuse_work()
         target = self._project / "out" / "mbox"
         mbox.write_mbox(tree, list(variant.series), target, settings.flag("SIGNOFF"))
+        for name in variant.series:
+            print(f"git am out/mbox/{name}/*.patch")
 
     def apply(self) -> None:
         """apply the series to your own kernel tree, all or nothing [LINUX=dir]"""

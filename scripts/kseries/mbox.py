@@ -71,7 +71,6 @@ def write_mbox(tree: Tree, names: list[str], target: Path, signoff: bool) -> Non
             folder.mkdir(parents=True)
             for file, text in mails.items():
                 (folder / file).write_bytes(encode(text))
-        say(f"{folder}: {total} patches and a cover letter")
 
 
 def apply_to(tree: Tree, names: list[str], linux: Path) -> None:

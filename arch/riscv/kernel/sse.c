@@ -7,6 +7,7 @@
 #define pr_fmt(fmt) "sse: " fmt
 
 #include <linux/atomic.h>
+#include <linux/cacheflush.h>
 #include <linux/irq-entry-common.h>
 #include <linux/kprobes.h>
 #include <linux/mm.h>
@@ -16,8 +17,7 @@
 #include <linux/seq_file.h>
 #include <linux/vmalloc.h>
 
-#include <asm/cacheflush.h>
-#include <asm/cpufeature.h>
+#include <asm/cpufeature-macros.h>
 #include <asm/csr.h>
 #include <asm/irq_stack.h>
 #include <asm/sse.h>
