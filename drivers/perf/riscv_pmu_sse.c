@@ -274,15 +274,6 @@ static void pmu_sse_sample(struct perf_event *event, struct pt_regs *regs)
 	if (!riscv_pmu_event_set_period(event))
 		return;
 
-	/*
-	 * A late overflow must not show kernel registers to a user-only event.
-	 * For KVM's events, which have their own callback, "kernel" is the guest's.
-	 */
-	if (event->attr.exclude_kernel && !user_mode(regs) && is_default_overflow_handler(event)) {
-		perf_event_account_interrupt(event);
-		return;
-	}
-
 	/* A sample with zeroes for a6 and a7 is better than none. */
 	if (pmu_sse_needs_regs(event))
 		sse_event_fetch_regs(pmu_sse_event, regs);

@@ -49,7 +49,7 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
         append += f" kunit.enable=1 kunit_shutdown=poweroff {machine.append}"
 
     firmware = machine.firmware or roots.opensbi(arch)
-    box = roots.tools(machine.qemu, **{"job": job, **shares}, image=image, firmware=firmware)
+    box = roots.tools("toolchain", **{"job": job, **shares}, image=image, firmware=firmware)
     console = f"stdio,signal=off,mux=on,logfile={box['job']}/console"
     argv = [f"qemu-system-riscv{'32' if arch == 'riscv32' else '64'}"]
     argv += ["-M", "virt", "-m", "1G", "-nodefaults", "-display", "none", "-no-reboot"]

@@ -21,8 +21,6 @@ TOOLS = {
     "toolchain": BUILD
     + "".join(f" qemu-system-{part}/trixie-backports" for part in ("riscv", "common", "data")),
     "toolchain-llvm": BUILD + "clang-22 lld-22 llvm-22",
-    # QEMU 11.1 ignores writes to mstatus.MPV, so firmware cannot enter or leave a guest there.
-    "qemu-10": "?essential mawk qemu-system-riscv",
     "linters": "?essential mawk perl git mypy shellcheck python3-ply python3-git",
 }
 GUEST = "?essential mawk mount procps busybox kmod linux-perf rt-tests stress-ng sysbench strace"

@@ -106,7 +106,6 @@ class Machine:
     timeout: int = 0
     icount: bool = False
     share: Path | None = None
-    qemu: str = "toolchain"
 
     @staticmethod
     def chosen() -> Machine:

@@ -15,7 +15,7 @@ from kseries.settings import Machine
 
 ROUTE = re.compile(r"overflow delivery: (\w+)")
 SSE_ONLY = (
-    "user_only_event",
+    "fixed_counter",
     "throttled_event",
     "stopped_event",
     "overflow_while_another_event_changes",

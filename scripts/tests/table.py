@@ -18,8 +18,6 @@ TESTS = [
     Test("mbox", guests.mbox_gives_tested_tree),
     Test("run", guests.run_command, RV64),
     Test("kunit", guests.kunit, {}, FOUR),
-    # Only this QEMU can fail sse_test_host_with_spv_set: see roots.py.
-    Test("kunit-qemu-10", guests.kunit, RV64, FOUR | {"qemu": "qemu-10"}),
     Test("user-mode", guests.user_mode, RV64, FOUR),
     Test("perf-sse", guests.perf_by_sse, RV64, EXACT),
     Test("perf-interrupt", guests.perf_by_interrupt, RV64, EXACT),

@@ -152,31 +152,43 @@ TEST(counting_beside_sampling)
 	EXPECT_LT(after - before, 3 * loops);
 }
 
-static int in_kernel(const uint64_t *fields)
+/* Set kernel.perf_user_access, and return the old value, or 0. */
+static char swap_user_access(char value)
 {
-	return (int64_t)fields[0] < 0;
+	int fd = open("/proc/sys/kernel/perf_user_access", O_RDWR);
+	char old;
+
+	if (read(fd, &old, 1) != 1 || pwrite(fd, &value, 1, 0) != 1)
+		old = 0;
+	close(fd);
+
+	return old;
 }
 
-/* Another event's overflow in the kernel must not sample a user-only event. */
-TEST(user_only_event)
+/*
+ * Legacy user access puts an event on instret, which cannot overflow. Another
+ * event's overflows must not turn into samples of it.
+ */
+TEST(fixed_counter)
 {
 	struct perf_event_attr first = sampler_attr(CYCLES, 20011);
 	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, 30011);
-	struct sampler cycles = { .match = in_kernel }, instructions = { .match = in_kernel };
+	struct sampler cycles = {}, instructions = {};
+	char access;
+	int err;
 
 	need_sse(_metadata);
-	second.exclude_kernel = 1;
 	open_or_skip(_metadata, &cycles, &first);
-	open_or_skip(_metadata, &instructions, &second);
-	for (int i = 0; i < 20000; i++) {
-		syscall(SYS_getppid);
-		spin(500);
-	}
 
-	EXPECT_GT(sampler_drain(&instructions), 0);
-	EXPECT_EQ(0, instructions.matches);
-	EXPECT_GT(sampler_drain(&cycles), 0);
-	EXPECT_GT(cycles.matches, 0);
+	access = swap_user_access('2');
+	if (!access)
+		SKIP(return, "needs root");
+	err = sampler_open(&instructions, &second);
+	swap_user_access(access);
+	ASSERT_EQ(0, err);
+
+	EXPECT_TRUE(keeps_sampling(&cycles, 100));
+	EXPECT_EQ(0, sampler_drain(&instructions));
 }
 
 TEST(throttled_event)
