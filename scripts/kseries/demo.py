@@ -59,12 +59,12 @@ class Profile:
 
 
 def record(kernel: Kernel, machine: Machine, route: str, keep: Path | None = None) -> Profile:
-    """One run. It is deterministic, which also makes cycles mean instructions."""
+    """One run with ICOUNT, so cycles are instructions. The route "stock" takes what it gets."""
     with tempfile.TemporaryDirectory(dir=kernel.folder) as share:
-        append = f"{machine.append} {ROUTES[route]}"
+        append = f"{machine.append} {ROUTES.get(route, '')}"
         machine = replace(machine, icount=True, append=append, share=Path(share))
         outcome = guest.boot(kernel, machine, SCRIPT, name=f"pipe-{route.lower()}")
-        if f"overflow delivery: {route}" not in outcome.console:
+        if route in ROUTES and f"overflow delivery: {route}" not in outcome.console:
             raise Failure(
                 f"the guest did not choose {route} delivery. That takes the sse series, "
                 "a CPU with Sscofpmf and, for SSE, OpenSBI 1.7 or later."

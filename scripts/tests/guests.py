@@ -98,7 +98,8 @@ def perf_by_interrupt(bench):
 
 
 def pipe_profile(bench):
-    for route, low, high in (("SSE", 0, 5), ("interrupt", 40, 100)):
+    for route in demo.ROUTES if "sse" in bench.variant.series else ["stock"]:
+        low, high = (0, 5) if route == "SSE" else (40, 100)
         profile = demo.record(bench.kernel(), bench.machine, route)
         share = profile.share(*demo.ENABLE_POINTS)
         holds = low <= share <= high and profile.samples.total() > 1000 and not profile.lost

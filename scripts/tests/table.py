@@ -10,6 +10,7 @@ DEBUG = {"arch": "riscv", "profile": "debug"}
 LLVM = {"arch": "riscv", "llvm": True}
 UP = {"arch": "riscv", "profile": "up"}
 RV32 = {"arch": "riscv32"}
+STOCK = {"arch": "riscv", "series": ()}
 FOUR = {"smp": 4}
 EXACT = {"smp": 1, "icount": True}
 
@@ -38,4 +39,5 @@ TESTS = [
     Test("kunit-llvm", guests.kunit, LLVM, FOUR, full=True),
     Test("user-mode-llvm", guests.user_mode, LLVM, FOUR, full=True),
     Test("perf-sse-llvm", guests.perf_by_sse, LLVM, EXACT, full=True),
+    Test("pipe-profile-stock", guests.pipe_profile, STOCK, EXACT, full=True),
 ]
