@@ -23,6 +23,7 @@ ln -s fd/0 /dev/stdin
 ln -s fd/1 /dev/stdout
 ln -s fd/2 /dev/stderr
 busybox --install -s /run/bin
+echo guest >/proc/sys/kernel/hostname
 set +e
 mount -t debugfs debugfs /sys/kernel/debug
 mount -t tracefs tracefs /sys/kernel/tracing

@@ -10,7 +10,12 @@ from .sandbox import Sandbox
 
 # What maintainer scripts would have set up.
 LINKS = {"usr/bin/awk": "mawk", "usr/bin/which": "which.debianutils"}
-GUEST_LINKS = {"usr/lib/modules": "/mnt/kernel/lib/modules", "kselftests": "/mnt/kernel/kselftests"}
+GUEST_LINKS = {
+    "etc/passwd": "/usr/share/base-passwd/passwd.master",
+    "etc/group": "/usr/share/base-passwd/group.master",
+    "usr/lib/modules": "/mnt/kernel/lib/modules",
+    "kselftests": "/mnt/kernel/kselftests",
+}
 
 BUILD = """
     ?essential mawk make gcc libc6-dev bc bison flex perl python3 rsync kmod ccache git
