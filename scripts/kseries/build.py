@@ -7,7 +7,6 @@ import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 from . import cache, roots
 from .host import Argv, Failure, read_source, say, step, write_if_changed
@@ -50,8 +49,8 @@ class Kernel:
             ccache=cache.root() / "ccache",
         )
 
-    def make(self, *args: str, **mounts: Path) -> Argv:
-        box = self.box.plus(mounts)
+    def make(self, *args: str) -> Argv:
+        box = self.box
         ccache = "ccache " if box.root is not None or shutil.which("ccache") else ""
         compiler = "clang" if self.variant.llvm else "riscv64-linux-gnu-gcc"
         toolchain = "LLVM=1" if self.variant.llvm else "CROSS_COMPILE=riscv64-linux-gnu-"
