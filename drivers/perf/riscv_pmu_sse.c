@@ -30,6 +30,7 @@
 #include <linux/sched/clock.h>
 
 #include <asm/sbi.h>
+#include <asm/sse.h>
 
 #include "riscv_pmu_sse.h"
 
@@ -262,6 +263,22 @@ static bool pmu_sse_needs_regs(struct perf_event *event)
 	       READ_ONCE(event->prog);
 }
 
+static noinline void pmu_sse_sample_guest(struct perf_event *event,
+					  struct perf_sample_data *data, struct pt_regs *regs)
+{
+	struct pt_regs copy = *regs;
+
+	/* The count was the host's, and the guest has been entered since. */
+	if (event->attr.exclude_guest)
+		return;
+
+	/* perf would take the guest's user mode for the current task's. */
+	if (event->attr.sample_type & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
+		copy.status |= SR_SPP;
+
+	perf_event_overflow(event, data, &copy);
+}
+
 /*
  * The OF bit alone does not mean that a sample is due: firmware leaves it set
  * on a counter that it starts while another's overflow is pending.
@@ -278,7 +295,10 @@ static void pmu_sse_sample(struct perf_event *event, struct pt_regs *regs)
 	if (pmu_sse_needs_regs(event))
 		sse_event_fetch_regs(pmu_sse_event, regs);
 
-	perf_event_overflow(event, &data, regs);
+	if (unlikely(sse_guest_regs()))
+		pmu_sse_sample_guest(event, &data, regs);
+	else
+		perf_event_overflow(event, &data, regs);
 }
 
 static int pmu_sse_handler(u32 id, void *arg, struct pt_regs *regs)

@@ -13,7 +13,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import roots
+from . import qemu, roots
 from .build import Kernel
 from .host import PROJECT, Argv, Failure, encode, read_log, read_source, spawn, tail
 from .settings import Machine
@@ -32,6 +32,7 @@ class Outcome:
     status: int
     output: str
     console: str
+    emulator: str
 
 
 def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell: bool) -> Argv:
@@ -49,9 +50,14 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
         append += f" kunit.enable=1 kunit_shutdown=poweroff {machine.append}"
 
     firmware = machine.firmware or roots.opensbi(arch)
-    box = roots.tools("toolchain", **{"job": job, **shares}, image=image, firmware=firmware)
+    files = {"image": image, "firmware": firmware}
+    files |= {"qemu": qemu.repaired()} if machine.repaired_qemu and arch == "riscv" else {}
+    files |= {"plugin": qemu.plugin(machine.plugin[0])} if machine.plugin else {}
+    box = roots.tools("toolchain", **{"job": job, **shares}, **files)
     console = f"stdio,signal=off,mux=on,logfile={box['job']}/console"
-    argv = [f"qemu-system-riscv{'32' if arch == 'riscv32' else '64'}"]
+    bits = 32 if arch == "riscv32" else 64
+    argv = [box["qemu"] if "qemu" in files else f"qemu-system-riscv{bits}"]
+    argv += ["-plugin", ",".join([box["plugin"], *machine.plugin[1:]])] if machine.plugin else []
     argv += ["-M", "virt", "-m", "1G", "-nodefaults", "-display", "none", "-no-reboot"]
     argv += ["-cpu", machine.cpu or DEFAULT_CPU[arch]]
     argv += ["-smp", str(machine.smp or (1 if machine.icount else 2))]
@@ -113,9 +119,9 @@ def boot(
         try:
             with (
                 (job / "qemu").open("wb") as errors,
-                spawn(argv, stdin=stdin, stderr=errors) as qemu,
+                spawn(argv, stdin=stdin, stderr=errors) as process,
             ):
-                in_time = watch(qemu, job, limit, echo)
+                in_time = watch(process, job, limit, echo)
         finally:
             shutil.copy(job / "console", log)
         console = read_log(log)
@@ -123,7 +129,7 @@ def boot(
         output = read_log(job / "stdout") + read_log(job / "stderr")
         complaint = read_log(job / "qemu")
 
-    if in_time and qemu.returncode:
+    if in_time and process.returncode:
         raise Failure(f"QEMU failed:\n{tail(complaint)}")
     if trouble := next((line for line in console.splitlines() if TROUBLE.search(line)), ""):
         problem = f"the guest kernel reported: {trouble.strip()}"
@@ -132,5 +138,5 @@ def boot(
     elif not status and not shell:
         problem = "the guest stopped before the command ended"
     else:
-        return Outcome(int(status or 0), output, console)
+        return Outcome(int(status or 0), output, console, complaint)
     raise Failure(f"{problem}\nThe console log ends:\n{tail(console)}\nWhole log: {log}")

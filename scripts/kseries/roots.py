@@ -26,6 +26,11 @@ TOOLS = {
     "toolchain": BUILD
     + "".join(f" qemu-system-{part}/trixie-backports" for part in ("riscv", "common", "data")),
     "toolchain-llvm": BUILD + "clang-22 lld-22 llvm-22",
+    "qemu-builder": """
+        ?essential mawk make gcc libc6-dev meson ninja-build pkgconf libglib2.0-dev libfdt-dev
+        libattr1-dev zlib1g-dev python3-venv python3-pip python3-distlib python3-setuptools
+        python3-wheel python3-pycotap python3-qemu-qmp/trixie-backports device-tree-compiler
+    """,
     "linters": "?essential mawk perl git mypy shellcheck python3-ply python3-git",
 }
 GUEST = "?essential mawk mount procps busybox kmod linux-perf rt-tests stress-ng sysbench strace"

@@ -63,7 +63,7 @@ class Bench:
                 and not test.counts.errors
             ):
                 return
-            if status == "SKIPPED" and test.name.split(".")[-1] in may_skip:
+            if status == "SKIPPED" and {test.name, test.name.split(".")[-1]} & set(may_skip):
                 yield Result(test.name, "skipped")
             else:
                 detail = "" if status == "SUCCESS" else f"{status}\n{log}"

@@ -20,11 +20,13 @@ VARIABLES = {
     "SHARE": "a folder that the guest sees at /share",
     "SMP": "number of harts (default 2, or 1 with ICOUNT=1)",
     "CPU": "QEMU's -cpu",
+    "QEMU": "repaired builds a QEMU in which events can interrupt KVM guests (RV64)",
     "APPEND": "more kernel arguments",
     "FIRMWARE": "an OpenSBI fw_dynamic.bin (default: Debian's 1.9 or later)",
     "TIMEOUT": "seconds that a guest may run",
     "ICOUNT": "1 is deterministic: one instruction per guest nanosecond",
     "TEST": "the one test to run",
+    "MINUTES": "how long 'make soak' runs (default 30)",
     "LINUX": "the tree for 'make apply'",
     "SIGNOFF": "1 adds your Signed-off-by in 'make mbox'",
     "TARBALL": "a copy of the base kernel's tarball, to save the download",
@@ -106,6 +108,9 @@ class Machine:
     timeout: int = 0
     icount: bool = False
     share: Path | None = None
+    repaired_qemu: bool = False
+    # The name of a file in scripts/plugins/, and its arguments. It needs the repaired QEMU.
+    plugin: tuple[str, ...] = ()
 
     @staticmethod
     def chosen() -> Machine:
@@ -117,4 +122,5 @@ class Machine:
             timeout=number("TIMEOUT"),
             icount=flag("ICOUNT"),
             share=path("SHARE", folder=True),
+            repaired_qemu=choice("QEMU", "debian", "repaired") == "repaired",
         )

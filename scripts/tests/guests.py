@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from kseries import demo, guest, mbox, roots
+from kseries import demo, guest, mbox, roots, soak
 from kseries.git import Git
 from kseries.host import Failure
 from kseries.runner import expect
@@ -73,6 +73,20 @@ def user_mode(bench):
     return selftest(bench, "sse_user")[1]
 
 
+def callchains(bench):
+    traced = [f"kernel.{stack}_graph.reaches_the_system_call" for stack in ("task", "irq", "event")]
+    may_skip = [] if bench.variant.profile == "debug" else [*traced, "chain_from_return_hook"]
+    return selftest(bench, "sse_perf_callchain", may_skip=may_skip)[1]
+
+
+def user_stacks(bench):
+    return selftest(bench, "sse_perf_ustack")[1]
+
+
+def kvm_samples(bench):
+    return selftest(bench, "sse_perf_kvm")[1]
+
+
 def perf_selftest(bench, route, may_skip=()):
     if bench.variant.profile != "debug":
         may_skip = (*may_skip, "bpf_registers")
@@ -125,6 +139,10 @@ def four_harts(bench):
     yield expect("samples on every CPU", len(samples) == 4 and min(samples) > 50, str(samples))
     listed = len(events) == 4 and all(e >= s for e, s in zip(events, samples, strict=False))
     yield expect("/proc/interrupts", listed and "riscv-pmu" not in outcome.output, str(events))
+
+
+def perf_mix(bench):
+    return [expect("one round", True, soak.soak(bench.kernel(), bench.machine, 0, bench.name))]
 
 
 def sbi_calls(bench):
@@ -242,6 +260,6 @@ def run_command(bench):
         yield expect("share", Path(share, "out").read_text() == "guest\n")
 
     outcome = bench.boot("""set -e; hackbench -g1 -l10; stress-ng --cpu 1 --cpu-ops 1
-        sysbench cpu --events=1 run; strace true; insmod /kselftests/riscv/sse_helper.ko
+        sysbench cpu --events=1 run; strace true; insmod /kselftests/riscv/modules/sse_helper.ko
         perf record true; perf report --header-only""")
     yield expect("the guest's programs", outcome.status == 0, outcome.output * bool(outcome.status))

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Every test, with the kernel and the machine that it needs."""
 
+from kseries.guest import DEFAULT_CPU
 from kseries.runner import Test, unit_tests
 
-from . import guests
+from . import guests, kvm, mutations, sweep
 
 RV64 = {"arch": "riscv"}
 DEBUG = {"arch": "riscv", "profile": "debug"}
@@ -13,6 +14,8 @@ RV32 = {"arch": "riscv32"}
 STOCK = {"arch": "riscv", "series": ()}
 FOUR = {"smp": 4}
 EXACT = {"smp": 1, "icount": True}
+# With the vector unit, which the debug kernel copies with.
+HOST = {"repaired_qemu": True, "cpu": f"{DEFAULT_CPU['riscv']},v=on,smaia=on,ssaia=on"}
 
 TESTS = [
     Test("tooling", unit_tests),
@@ -29,15 +32,32 @@ TESTS = [
     Test("old-firmware", guests.old_firmware, RV64, EXACT),
     Test("no-sscofpmf", guests.no_sscofpmf, RV64, {"cpu": "rv64,sscofpmf=off"}),
     Test("foreign-registration", guests.foreign_registration, RV64),
+    Test("callchains", guests.callchains, RV64, EXACT),
+    Test("user-stacks", guests.user_stacks, RV64, EXACT),
+    Test("kvm-samples", guests.kvm_samples, RV64, EXACT | HOST),
+    Test("sweep", sweep.sweep, RV64, EXACT | HOST),
+    Test("perf-mix", guests.perf_mix, RV64, FOUR),
     Test("kunit-debug", guests.kunit, DEBUG, FOUR),
     Test("user-mode-debug", guests.user_mode, DEBUG, FOUR),
     Test("perf-sse-debug", guests.perf_by_sse, DEBUG, EXACT),
     Test("four-harts-debug", guests.four_harts, DEBUG, FOUR),
+    Test("callchains-debug", guests.callchains, DEBUG, EXACT),
+    Test("user-stacks-debug", guests.user_stacks, DEBUG, EXACT),
+    Test("kvm-samples-debug", guests.kvm_samples, DEBUG, EXACT | HOST),
+    Test("sweep-debug", sweep.sweep, DEBUG, EXACT | HOST),
+    Test("perf-mix-debug", guests.perf_mix, DEBUG, FOUR),
     Test("kunit-rv32", guests.kunit, RV32, FOUR, full=True),
     Test("kunit-up", guests.kunit, UP, {"smp": 1}, full=True),
     Test("perf-sse-up", guests.perf_by_sse, UP, EXACT, full=True),
     Test("kunit-llvm", guests.kunit, LLVM, FOUR, full=True),
     Test("user-mode-llvm", guests.user_mode, LLVM, FOUR, full=True),
     Test("perf-sse-llvm", guests.perf_by_sse, LLVM, EXACT, full=True),
+    Test("callchains-llvm", guests.callchains, LLVM, EXACT, full=True),
+    Test("user-stacks-llvm", guests.user_stacks, LLVM, EXACT, full=True),
+    Test("kvm-samples-llvm", guests.kvm_samples, LLVM, EXACT | HOST, full=True),
+    Test("sweep-llvm", sweep.sweep, LLVM, EXACT | HOST, full=True),
+    Test("perf-mix-llvm", guests.perf_mix, LLVM, FOUR, full=True),
+    Test("kvm-selftests", kvm.selftests, RV64, HOST | {"timeout": 1800}, full=True),
+    Test("mutations", mutations.mutations, RV64, EXACT | HOST, full=True),
     Test("pipe-profile-stock", guests.pipe_profile, STOCK, EXACT, full=True),
 ]

@@ -8,6 +8,7 @@
 
 #include <linux/atomic.h>
 #include <linux/cacheflush.h>
+#include <linux/export.h>
 #include <linux/irq-entry-common.h>
 #include <linux/kprobes.h>
 #include <linux/mm.h>
@@ -24,9 +25,10 @@
 #include <asm/tlbflush.h>
 
 asmlinkage void handle_exception(void);
+asmlinkage void ret_from_exception(void);
 
-/* Written by __switch_to(), and by the driver before it unmasks a hart. */
-DEFINE_PER_CPU(struct task_struct *, sse_entry_task);
+/* The task is written by __switch_to(), and by the driver before it unmasks a hart. */
+DEFINE_PER_CPU(struct sse_cpu, sse_cpu);
 
 /* Atomic because events nest. */
 static DEFINE_PER_CPU(atomic_long_t, sse_count);
@@ -134,7 +136,7 @@ int sse_context_init(struct sse_context *ctx, u32 id, int cpu,
 
 	ctx->id = id;
 	ctx->handle = handle;
-	ctx->task = cpu < 0 ? NULL : per_cpu_ptr(&sse_entry_task, cpu);
+	ctx->cpu = cpu < 0 ? NULL : per_cpu_ptr(&sse_cpu, cpu);
 
 	ctx->stack = sse_stack_alloc(node);
 	if (!ctx->stack)
@@ -354,7 +356,9 @@ static void sse_handle(struct sse_context *ctx, struct sse_saved *saved)
 	if (unlikely(saved->hstatus & HSTATUS_SPV) && sse_spv_is_stale(ctx))
 		saved->hstatus &= ~HSTATUS_SPV;
 
+	WRITE_ONCE(ctx->origin, saved->hstatus & HSTATUS_SPV ? SSE_FROM_GUEST : SSE_FROM_HOST);
 	ctx->handle(ctx);
+	WRITE_ONCE(ctx->origin, SSE_FROM_UNKNOWN);
 
 	if (ctx->fetched) {
 		ctx->fetched = false;
@@ -380,6 +384,39 @@ asmlinkage noinstr void do_sse(struct sse_context *ctx)
 
 	irqentry_nmi_exit(regs, state);
 	sse_restore(&saved, regs);
+}
+
+/* The event whose handler this is, or NULL. Its ->outer leads to those that it preempted. */
+notrace struct sse_context *sse_running(void)
+{
+	return in_nmi() ? raw_cpu_read(sse_cpu.running) : NULL;
+}
+EXPORT_SYMBOL_GPL(sse_running);
+
+/**
+ * sse_user_regs() - find the current task's user registers
+ * @regs: where they would be if no event were running
+ *
+ * An event that interrupts user mode does not save them in task_pt_regs(), and
+ * one that interrupts entry code finds them half saved.
+ *
+ * Return: the registers, or NULL if they cannot be had.
+ */
+struct pt_regs *sse_user_regs(struct pt_regs *regs)
+{
+	for (struct sse_context *ctx = sse_running(); ctx; ctx = ctx->outer) {
+		unsigned long pc = ctx->regs->epc;
+
+		if (ctx->origin != SSE_FROM_HOST)
+			return ctx->origin == SSE_FROM_GUEST ? regs : NULL;
+		if (user_mode(ctx->regs))
+			return ctx->regs;
+		if (in_sse_entry(pc) || (pc >= (unsigned long)handle_exception &&
+					 pc < (unsigned long)ret_from_exception))
+			return NULL;
+	}
+
+	return regs;
 }
 
 void sse_show_interrupts(struct seq_file *p, int prec)

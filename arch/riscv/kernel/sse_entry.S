@@ -11,10 +11,10 @@
 	.section .noinstr.text, "ax"
 
 /*
- * Set \dst to the address of sse_entry_task on the CPU with hart ID \hartid.
+ * Set \dst to the address of sse_cpu on the CPU with hart ID \hartid.
  * Events reach only harts that this kernel has unmasked, so the search ends.
  */
-.macro find_entry_task dst, hartid, tmp1, tmp2
+.macro find_sse_cpu dst, hartid, tmp1, tmp2
 #ifdef CONFIG_SMP
 	la	\tmp1, __cpuid_to_hartid_map
 	la	\tmp2, __per_cpu_offset
@@ -24,10 +24,10 @@
 	addi	\tmp2, \tmp2, SZREG
 	bne	\dst, \hartid, .Lnext_cpu\@
 	REG_L	\tmp2, -SZREG(\tmp2)
-	la	\dst, sse_entry_task
+	la	\dst, sse_cpu
 	add	\dst, \dst, \tmp2
 #else
-	la	\dst, sse_entry_task
+	la	\dst, sse_cpu
 #endif
 .endm
 
@@ -66,15 +66,21 @@ SYM_CODE_START(sse_entry)
 #endif
 
 	/* Firmware may run a global event on a hart other than its target. */
-	REG_L	t0, SSE_CONTEXT_TASK(a7)
-	bnez	t0, 1f
-	find_entry_task t0, a6, t1, t2
-1:	REG_L	tp, 0(t0)
+	REG_L	s1, SSE_CONTEXT_CPU(a7)
+	bnez	s1, 1f
+	find_sse_cpu s1, a6, t1, t2
+1:	REG_L	tp, SSE_CPU_TASK(s1)
 
-	/* A backtrace from the handler ends here: s0 may be hostile. */
+	REG_L	s2, SSE_CPU_RUNNING(s1)
+	REG_S	s2, SSE_CONTEXT_OUTER(a7)
+	REG_S	a7, SSE_CPU_RUNNING(s1)
+
+	/* s0 may be hostile. An unwinder finds it in the pt_regs at sp. */
 	li	s0, 0
 	mv	a0, a7
 	call	do_sse
+
+	REG_S	s2, SSE_CPU_RUNNING(s1)
 
 	/* Drop the load reservation, for the reasons in ret_from_exception. */
 	REG_L	t0, PT_EPC(sp)
@@ -91,6 +97,7 @@ SYM_CODE_START(sse_entry)
 	li	a6, SBI_EXT_SSE_COMPLETE
 	ecall
 
+SYM_INNER_LABEL(sse_entry_end, SYM_L_GLOBAL)
 	/* The call returns only if firmware has lost track of the event. */
 	unimp
 SYM_CODE_END(sse_entry)

@@ -25,6 +25,9 @@
 
 #include <asm/sse.h>
 
+#define CREATE_TRACE_POINTS
+#include <trace/events/riscv_sse.h>
+
 /* How long to wait for a global event's handler to finish on another hart. */
 #define SSE_RUNNING_WAIT_US	100000
 
@@ -108,7 +111,9 @@ static void sse_dispatch(struct sse_context *ctx)
 	if (!READ_ONCE(event->lazy_regs) && sse_context_fetch_regs(ctx))
 		pr_err_once("event %#x: cannot read a6 and a7\n", event->id);
 
+	trace_sse_handler_entry(event->id, ctx->regs);
 	err = event->handler(event->id, event->arg, ctx->regs);
+	trace_sse_handler_exit(event->id, err);
 	if (unlikely(err))
 		pr_err_ratelimited("event %#x: handler failed: %d\n", event->id, err);
 }
@@ -626,7 +631,7 @@ EXPORT_SYMBOL_GPL(sse_event_fetch_regs);
 static int sse_hart_unmask(void)
 {
 	/* A CPU that is starting has not been through __switch_to() yet. */
-	__this_cpu_write(sse_entry_task, current);
+	__this_cpu_write(sse_cpu.task, current);
 
 	return sbi_sse_call(SBI_EXT_SSE_HART_UNMASK, 0, 0, 0, 0);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * What the SSE firmware driver needs from the entry code. Clients use
- * <linux/riscv_sbi_sse.h>.
+ * What the SSE firmware driver and the architecture need from the entry code.
+ * Clients use <linux/riscv_sbi_sse.h>.
  */
 #ifndef _ASM_RISCV_SSE_H
 #define _ASM_RISCV_SSE_H
@@ -16,17 +16,34 @@ struct pt_regs;
 struct seq_file;
 struct task_struct;
 
-#ifdef CONFIG_RISCV_SBI_SSE
+/**
+ * struct sse_cpu - what an event cannot learn from the registers
+ * @task: the running task
+ * @running: the innermost event that is being handled
+ */
+struct sse_cpu {
+	struct task_struct *task;
+	struct sse_context *running;
+};
+
+/* What an event interrupted. Its registers mean nothing while this is unknown. */
+enum sse_origin {
+	SSE_FROM_UNKNOWN,
+	SSE_FROM_HOST,
+	SSE_FROM_GUEST,
+};
 
 /**
  * struct sse_context - everything that one registration in firmware points at
  * @regs: the interrupted registers, at the top of @stack
- * @task: where the running task is found, or NULL to look it up by hart ID
+ * @cpu: the state of the CPU that takes the event, or NULL to look it up by hart ID
+ * @outer: the event that the running one has preempted
  * @scratch: holds the interrupted sp until there is a stack to save it on
  * @scs: base of the shadow call stack
  * @stack: base of the stack
  * @handle: called in NMI context for each event
  * @id: the event
+ * @origin: what the running event interrupted
  * @fetched: @attrs holds the a6 and a7 that the running event interrupted
  * @attrs: the buffer through which firmware reads and writes attributes
  *
@@ -35,18 +52,23 @@ struct task_struct;
  */
 struct sse_context {
 	struct pt_regs *regs;
-	struct task_struct **task;
+	struct sse_cpu *cpu;
+	struct sse_context *outer;
 	unsigned long scratch;
 	void *scs;
 	void *stack;
 	void (*handle)(struct sse_context *ctx);
 	u32 id;
+	enum sse_origin origin;
 	bool fetched;
 	unsigned long attrs[SBI_SSE_ATTR_MAX];
 };
 
-DECLARE_PER_CPU(struct task_struct *, sse_entry_task);
+#ifdef CONFIG_RISCV_SBI_SSE
+
+DECLARE_PER_CPU(struct sse_cpu, sse_cpu);
 extern bool sbi_sse_present;
+extern char sse_entry_end[];
 
 asmlinkage void sse_entry(void);
 asmlinkage void do_sse(struct sse_context *ctx);
@@ -64,10 +86,40 @@ int sbi_sse_write_attr(struct sse_context *ctx, enum sbi_sse_attr_id attr,
 		       unsigned long value);
 
 void sse_show_interrupts(struct seq_file *p, int prec);
+struct sse_context *sse_running(void);
+struct pt_regs *sse_user_regs(struct pt_regs *regs);
+
+static __always_inline bool in_sse_entry(unsigned long pc)
+{
+	return pc >= (unsigned long)sse_entry && pc < (unsigned long)sse_entry_end;
+}
 
 #else
 
 static inline void sse_show_interrupts(struct seq_file *p, int prec) { }
+static inline struct sse_context *sse_running(void) { return NULL; }
+static inline struct pt_regs *sse_user_regs(struct pt_regs *regs) { return regs; }
+static inline bool in_sse_entry(unsigned long pc) { return false; }
 
 #endif /* CONFIG_RISCV_SBI_SSE */
+
+/* False if an event saved @regs, and it may have interrupted a guest. */
+static __always_inline bool sse_regs_are_host(const struct pt_regs *regs)
+{
+	for (struct sse_context *ctx = sse_running(); ctx; ctx = ctx->outer) {
+		if (ctx->regs == regs)
+			return ctx->origin == SSE_FROM_HOST;
+	}
+
+	return true;
+}
+
+/* The registers of the guest that this handler has interrupted, or NULL. */
+static inline struct pt_regs *sse_guest_regs(void)
+{
+	struct sse_context *ctx = sse_running();
+
+	return ctx && ctx->origin == SSE_FROM_GUEST ? ctx->regs : NULL;
+}
+
 #endif /* _ASM_RISCV_SSE_H */

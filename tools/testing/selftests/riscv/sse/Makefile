@@ -3,20 +3,25 @@
 KDIR ?= $(or $(KBUILD_OUTPUT),$(O),/lib/modules/$(shell uname -r)/build)
 
 TEST_GEN_PROGS := sse_user sse_perf
+TEST_GEN_PROGS += sse_perf_callchain
+TEST_GEN_PROGS += sse_perf_ustack
+TEST_GEN_PROGS += sse_perf_kvm
+TEST_GEN_PROGS += sse_sweep
 
-# Without a built kernel there is no module, and the tests that need it skip.
+# Without a built kernel there are no modules, and the tests that need them skip.
 ifneq ($(wildcard $(KDIR)/Module.symvers),)
-TEST_GEN_FILES := sse_helper.ko
+TEST_GEN_FILES := modules
 endif
 
-LOCAL_HDRS += helper.h sampler.h module/sse_helper.h
+LOCAL_HDRS += $(wildcard *.h module/*.h)
+CFLAGS += -O2 -Wall -fno-omit-frame-pointer
 LDLIBS += -pthread
 
 include ../../lib.mk
 
-$(OUTPUT)/sse_helper.ko: FORCE
+$(OUTPUT)/modules: FORCE
 	$(Q)$(MAKE) -C $(KDIR) M=$(CURDIR)/module MO=$(OUTPUT)/module.out modules
-	$(Q)cp $(OUTPUT)/module.out/sse_helper.ko $@
+	$(Q)rm -rf $@ && mkdir $@ && cp $(OUTPUT)/module.out/*.ko $@
 
 EXTRA_CLEAN += $(OUTPUT)/module.out
 

@@ -13,23 +13,31 @@
 
 #include "module/sse_helper.h"
 
-#define NO_HELPER "needs root, and sse_helper.ko built for this kernel"
+#define LOCAL_SOFTWARE	0xffff0000U
+#define GLOBAL_SOFTWARE	0xffff8000U
 
-/* Open the helper, loading the module that lies beside this program if need be. */
-static inline int helper_open(void)
+#define NO_HELPER "needs root, and the test modules built for this kernel"
+
+/* Open a test module's device, loading it from beside this program if need be. */
+static inline int module_open(const char *name)
 {
-	char self[PATH_MAX] = "", path[PATH_MAX];
+	char self[PATH_MAX] = "", path[PATH_MAX], device[64];
 	int module;
 
-	if (access("/dev/sse_helper", F_OK) &&
-	    readlink("/proc/self/exe", self, sizeof(self) - 1) > 0) {
-		snprintf(path, sizeof(path), "%s/sse_helper.ko", dirname(self));
+	snprintf(device, sizeof(device), "/dev/%s", name);
+	if (access(device, F_OK) && readlink("/proc/self/exe", self, sizeof(self) - 1) > 0) {
+		snprintf(path, sizeof(path), "%s/modules/%s.ko", dirname(self), name);
 		module = open(path, O_RDONLY);
 		syscall(SYS_finit_module, module, "", 0);
 		close(module);
 	}
 
-	return open("/dev/sse_helper", O_RDWR);
+	return open(device, O_RDWR);
+}
+
+static inline int helper_open(void)
+{
+	return module_open("sse_helper");
 }
 
 static inline int pin_to_cpu(int cpu)

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A perf event on the calling thread, and a tally of what its ring buffer held. */
+/* A perf event on the calling thread or CPU 0, and a tally of what its ring buffer held. */
 #ifndef SSE_SELFTEST_SAMPLER_H
 #define SSE_SELFTEST_SAMPLER_H
 
 #include <linux/perf_event.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,6 +15,8 @@
 
 struct sampler {
 	int fd;
+	bool cpu_wide;
+	size_t bytes;		/* of ring buffer; SAMPLER_BYTES if 0 */
 	struct perf_event_mmap_page *page;
 	/* If set, says whether a sample, given as its fields, counts as a match. */
 	int (*match)(const uint64_t *fields);
@@ -36,11 +39,13 @@ static inline struct perf_event_attr sampler_attr(uint64_t config, uint64_t peri
 
 static inline int sampler_open(struct sampler *sampler, struct perf_event_attr *attr)
 {
-	sampler->fd = syscall(SYS_perf_event_open, attr, 0, -1, -1, 0);
+	sampler->bytes = sampler->bytes ?: SAMPLER_BYTES;
+	sampler->fd = sampler->cpu_wide ? syscall(SYS_perf_event_open, attr, -1, 0, -1, 0) :
+					  syscall(SYS_perf_event_open, attr, 0, -1, -1, 0);
 	if (sampler->fd < 0)
 		return -1;
 
-	sampler->page = mmap(NULL, getpagesize() + SAMPLER_BYTES, PROT_READ | PROT_WRITE,
+	sampler->page = mmap(NULL, getpagesize() + sampler->bytes, PROT_READ | PROT_WRITE,
 			     MAP_SHARED, sampler->fd, 0);
 
 	return sampler->page == MAP_FAILED ? -1 : 0;
@@ -77,13 +82,13 @@ static inline unsigned long sampler_drain(struct sampler *sampler)
 	unsigned long before = sampler->samples;
 
 	while (tail < head) {
+		static uint64_t record[(UINT16_MAX + 1) / 8];
 		struct perf_event_header header;
-		uint64_t fields[4];
 
-		memcpy(&header, &ring[tail % SAMPLER_BYTES / 8], sizeof(header));
-		for (int i = 0; i < 4; i++)
-			fields[i] = ring[(tail + 8 + 8 * i) % SAMPLER_BYTES / 8];
-		sampler_tally(sampler, header.type, fields);
+		memcpy(&header, &ring[tail % sampler->bytes / 8], sizeof(header));
+		for (int i = 0; i < header.size / 8; i++)
+			record[i] = ring[(tail + 8 * i) % sampler->bytes / 8];
+		sampler_tally(sampler, header.type, record + 1);
 		tail += header.size;
 	}
 	__atomic_store_n(&sampler->page->data_tail, tail, __ATOMIC_RELEASE);

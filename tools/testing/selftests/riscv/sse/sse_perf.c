@@ -3,16 +3,14 @@
  * perf sampling, by whichever route the kernel delivers counter overflows.
  * Periods are in events, so nothing here depends on the machine's speed.
  */
-#include <errno.h>
 #include <linux/bpf.h>
-#include <stdbool.h>
+#include <poll.h>
+#include <signal.h>
 #include <stddef.h>
-#include <stdlib.h>
 #include <sys/wait.h>
 
+#include "harness.h"
 #include "helper.h"
-#include "kselftest_harness.h"
-#include "sampler.h"
 
 #define CYCLES		PERF_COUNT_HW_CPU_CYCLES
 #define INSTRUCTIONS	PERF_COUNT_HW_INSTRUCTIONS
@@ -26,39 +24,6 @@
 #define NR_SP		2
 #define NR_A6		16
 #define NR_A7		17
-
-/* The PMU's interrupt is listed only if it is used. */
-static bool delivered_by_sse(void)
-{
-	FILE *file = fopen("/proc/interrupts", "r");
-	bool sse = false, interrupt = false;
-	char word[64];
-
-	while (file && fscanf(file, "%63s", word) == 1) {
-		sse |= !strcmp(word, "SSE:");
-		interrupt |= !strcmp(word, "riscv-pmu");
-	}
-	if (file)
-		fclose(file);
-
-	return sse && !interrupt;
-}
-
-static void need_sse(struct __test_metadata *_metadata)
-{
-	if (!delivered_by_sse())
-		SKIP(exit(KSFT_SKIP), "overflows do not come through SSE");
-}
-
-static void open_or_skip(struct __test_metadata *_metadata, struct sampler *sampler,
-			 struct perf_event_attr *attr)
-{
-	int err = sampler_open(sampler, attr) ? errno : 0;
-
-	if (err == EOPNOTSUPP || err == ENOENT || err == EACCES)
-		SKIP(exit(KSFT_SKIP), "cannot sample: %s", strerror(err));
-	ASSERT_EQ(0, err);
-}
 
 /* Two instructions a loop, with known values in a6 and a7. */
 static void spin(unsigned long loops)
@@ -292,6 +257,57 @@ TEST(context_switches)
 	/* An update that races with the handler wraps the count. */
 	ASSERT_EQ(sizeof(count), read(instructions.fd, &count, sizeof(count)));
 	EXPECT_LT(count, 1ULL << 40);
+}
+
+TEST(wake_up)
+{
+	struct perf_event_attr attr = sampler_attr(CYCLES, PERIOD);
+	struct sampler cycles = {};
+	int status;
+	pid_t pid;
+
+	attr.wakeup_events = 1;
+	attr.disabled = 1;
+	open_or_skip(_metadata, &cycles, &attr);
+
+	pid = fork();
+	ASSERT_GE(pid, 0);
+	if (!pid) {
+		struct pollfd ring = { .fd = cycles.fd, .events = POLLIN };
+
+		_exit(poll(&ring, 1, -1) != 1 || ring.revents != POLLIN);
+	}
+
+	ASSERT_EQ(0, ioctl(cycles.fd, PERF_EVENT_IOC_ENABLE));
+	while (!waitpid(pid, &status, WNOHANG))
+		spin(PERIOD);
+	EXPECT_EQ(0, status);
+}
+
+static int traps;
+
+static void count_trap(int signal)
+{
+	__atomic_fetch_add(&traps, 1, __ATOMIC_RELAXED);
+}
+
+/* The event returns straight to user mode, which makes no system call here. */
+TEST(sigtrap)
+{
+	struct perf_event_attr attr = sampler_attr(CYCLES, PERIOD);
+	struct sampler cycles = {};
+
+	attr.sigtrap = 1;
+	attr.remove_on_exec = 1;
+	signal(SIGTRAP, count_trap);
+	open_or_skip(_metadata, &cycles, &attr);
+
+	for (int i = 0; i < 20000 && __atomic_load_n(&traps, __ATOMIC_RELAXED) < 100; i++)
+		spin(PERIOD);
+	ASSERT_EQ(0, ioctl(cycles.fd, PERF_EVENT_IOC_DISABLE));
+
+	EXPECT_GE(traps, 100);
+	EXPECT_GE(sampler_drain(&cycles), traps);
 }
 
 /* After the address: the ABI, then the registers that were asked for. */

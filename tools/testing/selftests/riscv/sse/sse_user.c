@@ -69,8 +69,8 @@ FIXTURE_VARIANT(event) {
 	unsigned long id;
 };
 
-FIXTURE_VARIANT_ADD(event, local) { .id = 0xffff0000 };
-FIXTURE_VARIANT_ADD(event, global) { .id = 0xffff8000 };
+FIXTURE_VARIANT_ADD(event, local) { .id = LOCAL_SOFTWARE };
+FIXTURE_VARIANT_ADD(event, global) { .id = GLOBAL_SOFTWARE };
 
 FIXTURE_SETUP(event)
 {

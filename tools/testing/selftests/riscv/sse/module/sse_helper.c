@@ -6,6 +6,7 @@
  */
 
 #include <linux/fs.h>
+#include <linux/irq_work.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/sched.h>
@@ -28,31 +29,34 @@
 SPIN_FUNCTION(sse_spin_irqs_off);
 SPIN_FUNCTION(sse_spin_irqs_on);
 
-static int helper_spin(struct sse_helper_spin __user *arg)
+static noinline void spin_twice(unsigned long loops)
 {
-	u64 loops;
-
-	if (get_user(loops, &arg->loops))
-		return -EFAULT;
-	if (!loops || loops > MAX_LOOPS)
-		return -EINVAL;
-
 	scoped_guard(irqsave)
 		sse_spin_irqs_off(loops);
 	sse_spin_irqs_on(loops);
-
-	return put_user((unsigned long)sse_spin_irqs_off, &arg->irqs_off) ?:
-	       put_user((unsigned long)sse_spin_irqs_on, &arg->irqs_on);
+	/* No tail call: a callchain from either loop skips exactly this function. */
+	barrier();
 }
+
+static DEFINE_MUTEX(helper_lock);
 
 #ifdef CONFIG_RISCV_SBI_SSE
 
 #include <linux/riscv_sbi_sse.h>
 
+/* Yields to counter overflows. */
+#define HELPER_PRIORITY	0x100000
+
 static pid_t wanted_tid;
+static unsigned long event_loops;
 
 static int helper_handler(u32 id, void *arg, struct pt_regs *regs)
 {
+	unsigned long loops = xchg(&event_loops, 0);
+
+	if (loops)
+		spin_twice(loops);
+
 	if (user_mode(regs) && current->pid == READ_ONCE(wanted_tid) &&
 	    regs->a6 == SSE_HELPER_A6 && regs->a7 == SSE_HELPER_A7) {
 		regs->a6 = smp_processor_id();
@@ -65,7 +69,6 @@ static int helper_handler(u32 id, void *arg, struct pt_regs *regs)
 static struct sse_event *helper_event;
 static struct file *helper_owner;
 static bool helper_global;
-static DEFINE_MUTEX(helper_lock);
 
 static int helper_register(struct file *file, u32 id)
 {
@@ -75,7 +78,7 @@ static int helper_register(struct file *file, u32 id)
 	if (helper_owner)
 		return -EEXIST;
 
-	event = sse_event_register(id, 0, helper_handler, NULL);
+	event = sse_event_register(id, HELPER_PRIORITY, helper_handler, NULL);
 	if (IS_ERR(event))
 		return PTR_ERR(event);
 
@@ -102,6 +105,13 @@ static int helper_inject(struct sse_helper_inject __user *arg)
 	return err ?: sse_event_inject(helper_event, request.cpu);
 }
 
+static int spin_in_event(unsigned long loops)
+{
+	WRITE_ONCE(event_loops, loops);
+
+	return sse_event_inject(helper_event, smp_processor_id());
+}
+
 static int helper_release(struct inode *inode, struct file *file)
 {
 	guard(mutex)(&helper_lock);
@@ -121,9 +131,45 @@ static int helper_release(struct inode *inode, struct file *file)
 
 static int helper_register(struct file *file, u32 id) { return -EOPNOTSUPP; }
 static int helper_inject(struct sse_helper_inject __user *arg) { return -EOPNOTSUPP; }
+static int spin_in_event(unsigned long loops) { return -EOPNOTSUPP; }
 static int helper_release(struct inode *inode, struct file *file) { return 0; }
 
 #endif /* CONFIG_RISCV_SBI_SSE */
+
+static struct sse_helper_spin spin_request;
+static int spin_error;
+
+static void spin_in_irq(struct irq_work *work)
+{
+	if (spin_request.stack == SSE_HELPER_EVENT)
+		spin_error = spin_in_event(spin_request.loops);
+	else
+		spin_twice(spin_request.loops);
+}
+
+static noinline int helper_spin(struct sse_helper_spin __user *arg)
+{
+	static struct irq_work work = IRQ_WORK_INIT_HARD(spin_in_irq);
+
+	guard(mutex)(&helper_lock);
+	if (copy_from_user(&spin_request, arg, sizeof(spin_request)))
+		return -EFAULT;
+	if (!spin_request.loops || spin_request.loops > MAX_LOOPS)
+		return -EINVAL;
+
+	spin_error = 0;
+	if (spin_request.stack == SSE_HELPER_TASK) {
+		spin_twice(spin_request.loops);
+	} else {
+		guard(preempt)();
+		irq_work_queue(&work);
+		while (irq_work_is_busy(&work))
+			cpu_relax();
+	}
+
+	return spin_error ?: put_user((unsigned long)sse_spin_irqs_off, &arg->irqs_off) ?:
+	       put_user((unsigned long)sse_spin_irqs_on, &arg->irqs_on);
+}
 
 static long helper_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {

@@ -12,8 +12,15 @@
 /* ...and the handler answers with its CPU in a6, and this in a7. */
 #define SSE_HELPER_ANSWER	0x5e5e70
 
+enum sse_helper_stack {
+	SSE_HELPER_TASK,
+	SSE_HELPER_IRQ,		/* in an interrupt */
+	SSE_HELPER_EVENT,	/* in the registered event, which interrupts an interrupt */
+};
+
 struct sse_helper_spin {
 	__u64 loops;		/* in: with interrupts off, and as many with them on */
+	__u64 stack;		/* in: where to spin */
 	__u64 irqs_off;		/* out: the addresses of the two loops */
 	__u64 irqs_on;
 };

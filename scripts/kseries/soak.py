@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-2.0
+"""perf's heaviest uses, over hackbench on four harts, round after round."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from . import guest
+from .build import Kernel
+from .host import PROJECT, Failure, read_source, tail
+from .settings import Machine
+
+STEP = re.compile(r"^round \d+ (\S+): (\d+) samples, (\d+) lost$", re.MULTILINE)
+STEPS = ("dwarf-512", "dwarf-8192", "top", "max-rate")
+# No step comes near this. It is there to catch sampling that has stopped.
+FEWEST_SAMPLES = 100
+
+
+def soak(kernel: Kernel, machine: Machine, minutes: int, name: str = "soak") -> str:
+    """Run rounds for `minutes`, and at least one. Returns a summary, or raises a Failure."""
+    if not kernel.has_programs:
+        raise Failure("ARCH=riscv32 has no programs to soak with")
+    machine = replace(machine, smp=machine.smp or 4, timeout=machine.timeout or 60 * minutes + 600)
+    script = f"seconds={60 * minutes}\n" + read_source(PROJECT / "scripts" / "soak.sh")
+    outcome = guest.boot(kernel.build(), machine, script, name=name, echo=bool(minutes))
+
+    steps = list(STEP.finditer(outcome.output))
+    if outcome.status or {step[1] for step in steps} != set(STEPS):
+        raise Failure(f"a program failed:\n{tail(outcome.output)}")
+    if bad := [step[0] for step in steps if int(step[3]) or int(step[2]) < FEWEST_SAMPLES]:
+        raise Failure("samples are missing:\n" + "\n".join(bad))
+    samples = sum(int(step[2]) for step in steps)
+    return f"{len(steps) // len(STEPS)} rounds, {samples} samples, none lost"

@@ -1,0 +1,193 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Judge the selftest sse_sweep: did an event land on every instruction that each path runs?
+
+The selftest says where events landed. A QEMU plugin says what each path executes when no
+event comes. The disassembly says what there is.
+"""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+from kseries.host import Failure, capture
+from kseries.runner import expect
+
+EXCEPTION = "handle_exception ret_from_exception riscv_v_context_nesting_start? "
+EXCEPTION += "riscv_v_context_nesting_end? "
+SWITCH_MM = "switch_mm set_mm? set_mm_asid? "
+# The functions to cover on each of the selftest's paths, in its order.
+# One with a question mark may be inlined or configured out.
+PATHS = {
+    "syscall": EXCEPTION + "do_trap_ecall_u",
+    "user-fault": EXCEPTION + "do_page_fault",
+    "kernel-fault": EXCEPTION + "do_page_fault handle_page_fault fixup_exception",
+    "kprobe": EXCEPTION + "do_trap_break kprobe_breakpoint_handler kprobe_single_step_handler",
+    "interrupt": EXCEPTION + "do_irq call_on_irq_stack handle_riscv_irq",
+    "switch": SWITCH_MM + "__switch_to",
+    "use-mm": SWITCH_MM + "kthread_use_mm",
+    "copy": "fallback_scalar_usercopy fallback_scalar_usercopy_sum_enabled "
+    "enter_vector_usercopy? __asm_vector_usercopy? __asm_vector_usercopy_sum_enabled? "
+    "kernel_vector_begin? kernel_vector_end?",
+    "kvm": "kvm_riscv_vcpu_enter_exit __kvm_riscv_switch_to",
+    "pmu": "riscv_pmu_add riscv_pmu_del riscv_pmu_start riscv_pmu_stop riscv_pmu_event_update "
+    "riscv_pmu_event_set_period pmu_sbi_ctr_get_idx pmu_sbi_ctr_clear_idx pmu_sbi_ctr_start "
+    "pmu_sbi_ctr_stop pmu_sse_disable pmu_sse_enable pmu_sse_start pmu_sse_stop pmu_sse_read",
+    "nested": EXCEPTION + "sse_entry do_sse sse_handle? sse_dispatch",
+}
+# Of these, the paths must also execute every instruction that is not in UNREACHABLE.
+ASSEMBLY = (
+    *("handle_exception", "ret_from_exception", "call_on_irq_stack", "__switch_to"),
+    *("__kvm_riscv_switch_to", "sse_entry"),
+)
+# A function, a pattern for consecutive lines of its disassembly, on which paths, and why.
+UNREACHABLE = [
+    (
+        *("handle_exception", r"\Acsrrw tp.*", ("kernel-fault", "nested")),
+        "QEMU counts no cycle for an access that faults",
+    ),
+    (
+        *("handle_exception", r"^auipc t1.*\naddi t1.*\nj .*\Z", PATHS),
+        "QEMU raises no exception beyond the kernel's table",
+    ),
+    ("__kvm_riscv_switch_to", r"(?<=^sret\n)(c\.)?nop", PATHS, "padding after sret"),
+]
+# lockdep and the last event's traces vary a path's length, so one pass can step over a place.
+PASSES = 8
+
+
+def disassemble(kernel):
+    """For each function that a path names: its instructions, by address."""
+    tool = "llvm-" if kernel.variant.llvm else "riscv64-linux-gnu-"
+    vmlinux = f"{kernel.box['build']}/vmlinux"
+    wanted = {name for names in PATHS.values() for name in names.split()}
+    table = capture(kernel.box.command([tool + "nm", "-S", vmlinux]))
+    sized = re.findall(r"^(\w+) (\w+) [tT] (\w+)(?:\.\S+)?$", table, re.MULTILINE)
+
+    functions = defaultdict(dict)
+    for start, size, name in sized:
+        if name in wanted or f"{name}?" in wanted:
+            low, high = int(start, 16), int(start, 16) + int(size, 16)
+            limits = [f"--start-address={low:#x}", f"--stop-address={high:#x}"]
+            argv = [tool + "objdump", "-d", "--no-show-raw-insn", *limits, vmlinux]
+            text = capture(kernel.box.command(argv))
+            for address, insn in re.findall(r"^(f[0-9a-f]{15}):\s+(.*)", text, re.MULTILINE):
+                functions[name][int(address, 16)] = " ".join(insn.split())
+    if missing := [name for name in wanted if name[-1] != "?" and name not in functions]:
+        raise Failure(f"the kernel has no function {' '.join(missing)}")
+    return functions
+
+
+def excused(functions, path=None):
+    """The reason for each unreachable address."""
+    reasons = {}
+    for name, pattern, paths, reason in UNREACHABLE:
+        if paths is not PATHS and path not in paths:
+            continue
+        addresses, text = list(functions[name]), "\n".join(functions[name].values())
+        for match in re.finditer(pattern, text, re.MULTILINE):
+            first = text.count("\n", 0, match.start())
+            reasons |= dict.fromkeys(addresses[first : first + match[0].count("\n") + 1], reason)
+    return reasons
+
+
+def listing(functions, addresses):
+    return "".join(
+        f"\n{name}+{address - min(code):#x}: {code[address]}"
+        for name, code in functions.items()
+        for address in sorted(addresses & code.keys())
+    )
+
+
+def run(bench, functions, paths, offset, landed):
+    """Add to `landed`. Returns the selftest's results, and what the paths executed."""
+    ranges = [f"{min(code):x}-{max(code) + 1:x}" for code in functions.values()]
+    machine = replace(bench.machine, plugin=("executed", *(f"range={r}" for r in ranges)))
+    outcome = replace(bench, machine=machine).boot(
+        # The handler is slow on purpose, which perf would answer by throttling.
+        "echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent\n"
+        f"/kselftests/riscv/sse_sweep -v -o {offset} -r {' -r '.join(ranges)} {' '.join(paths)}"
+    )
+    lines = []
+    for line in outcome.output.splitlines():
+        if line.startswith("# landed "):
+            path, address, *flags = line.split()[2:]
+            for key in (path, *((path, flag) for flag in flags)):
+                landed[key].add(int(address, 16))
+        else:
+            lines.append(line)
+    windows = re.findall(r"^executed(.*)", outcome.emulator, re.MULTILINE)
+    # Each run without an event ends in one of these two lines.
+    ends = re.findall(r"^# (a tick disturbed|\d+ events)", outcome.output, re.MULTILINE)
+    calm = [window for window, end in zip(windows, ends, strict=False) if "tick" not in end]
+    executed = [{int(word, 16) for word in window.split()} for window in calm]
+    return bench.ktap(lines), executed
+
+
+def to_hit(functions, path, executed):
+    names = PATHS[path].replace("?", "").split()
+    return {address for name in names for address in functions.get(name, ())} & executed
+
+
+def missed(functions, path, executed, landed):
+    return to_hit(functions, path, executed) - landed[path] - excused(functions, path).keys()
+
+
+def coverage(functions, path, executed, landed):
+    ran, left = to_hit(functions, path, executed), missed(functions, path, executed, landed)
+    idle = [n for n in PATHS[path].split() if n[-1] != "?" and not ran & functions[n].keys()]
+    reasons = excused(functions, path)
+    detail = f"{len(ran & landed[path])} of {len(ran)} boundaries hit"
+    detail += "".join(f"; {reasons[a]}" for a in sorted(ran - landed[path] - left))
+    detail += "".join(f"\n{name} did not run" for name in idle) + listing(functions, left)
+    return expect(f"{path} coverage", not left and not idle, detail)
+
+
+def whole_function(functions, name, landed):
+    left, reasons = functions[name].keys() - landed, excused(functions)
+    detail = f"{len(functions[name]) - len(left)} of {len(functions[name])} instructions hit"
+    detail += "".join(f"; {r}" for r in sorted({reasons[a] for a in left & reasons.keys()}))
+    left -= reasons.keys()
+    return expect(f"all of {name}", not left, detail + listing(functions, left))
+
+
+def satp_window(functions, landed):
+    """QEMU's TLB is never stale, so all that can be seen is that the handler is turned away."""
+    code = [item for n in SWITCH_MM.split() for item in functions.get(n.rstrip("?"), {}).items()]
+    after_satp = {address + 4 for address, insn in code if insn.startswith("csrw satp")}
+    window, readable = after_satp & landed["use-mm"], landed["use-mm", "user-readable"]
+    return expect("no user copy after the satp write", window and readable and not window & readable)
+
+
+def interrupt_window(functions, landed):
+    enabled = landed["kernel-fault", "interrupts-on"]
+    opened = enabled & {*functions["handle_page_fault"], *functions["fixup_exception"]}
+    return expect("interrupts stay off up to a fixup", enabled and not opened)
+
+
+def sweep(bench, paths=tuple(PATHS)):
+    functions = disassemble(bench.kernel())
+    landed = defaultdict(set)
+    results, windows = run(bench, functions, paths, 0, landed)
+    yield from results
+    if len(windows) != len(paths) or any(result.verdict != "passed" for result in results):
+        yield expect("every path ran to its end", False)
+        return
+
+    executed = dict(zip(paths, windows, strict=True))
+    for number in range(1, PASSES):
+        gaps = {path: missed(functions, path, executed[path], landed) for path in paths}
+        left = set().union(*gaps.values())
+        if not left:
+            break
+        wanted = {name: code for name, code in functions.items() if left & code.keys()}
+        results, _ = run(bench, wanted, [p for p in paths if gaps[p]], 13 * number, landed)
+        yield from (result for result in results if result.verdict != "passed")
+
+    yield from (coverage(functions, path, executed[path], landed) for path in paths)
+    if "use-mm" in paths:
+        yield satp_window(functions, landed)
+    if "kernel-fault" in paths:
+        yield interrupt_window(functions, landed)
+    if len(paths) == len(PATHS):
+        anywhere = set().union(*(landed[path] for path in PATHS))
+        yield from (whole_function(functions, name, anywhere) for name in ASSEMBLY)

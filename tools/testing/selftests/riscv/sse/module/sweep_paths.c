@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The kernel paths that the sweep lands events on. Each checks its own result. */
+
+#include <linux/irq_work.h>
+#include <linux/kprobes.h>
+#include <linux/kthread.h>
+#include <linux/riscv_sbi_sse.h>
+#include <linux/uaccess.h>
+#include <linux/vmalloc.h>
+#include <linux/workqueue.h>
+
+#include "sse_sweep.h"
+
+#define REG_A0		10
+#define REG_A1		11
+#define REG_A6		16
+#define REG_A7		17
+/* Long enough for the vector unit, where the kernel uses it. */
+#define LONG_COPY	1024
+
+SWEEP_FUNCTION(sweep_faults, SWEEP_REGS,
+	       "1: lb zero, (a0)\n2: sb zero, (a0)\n3: lb zero, (a1)\n4:\n"
+	       _ASM_EXTABLE(1b, 2b) _ASM_EXTABLE(2b, 3b) _ASM_EXTABLE(3b, 4b));
+SWEEP_FUNCTION(sweep_probed, SWEEP_REGS, "xori a0, a0, 1");
+SWEEP_FUNCTION(sweep_interrupted, SWEEP_REGS, "csrsi sstatus, 2; nop; csrci sstatus, 2");
+/* The event that this injects finds sp, gp and tp unusable. */
+SWEEP_FUNCTION(sweep_inject, SWEEP_REGS,
+	       "not sp, sp; not gp, gp; not tp, tp; ecall; not sp, sp; not gp, gp; not tp, tp");
+
+static unsigned long given[32], wanted[32];
+static unsigned int calls;
+
+static void run_with_registers(void (*function)(unsigned long *x))
+{
+	sweep_arm();
+	function(given);
+	sweep_disarm();
+	sweep_expect(!memcmp(given, wanted, sizeof(given)), "a register changed");
+}
+
+static void set_register(int reg, unsigned long before, unsigned long after)
+{
+	given[reg] = before;
+	wanted[reg] = after;
+}
+
+static void path_fault(void)
+{
+	/* A new mapping makes handle_exception() retry the first fault. */
+	vfree(vmalloc(PAGE_SIZE));
+	set_register(REG_A0, (unsigned long)sweep.unmapped, (unsigned long)sweep.unmapped);
+	set_register(REG_A1, 0, 0);
+
+	guard(pagefault)();
+	run_with_registers(sweep_faults);
+}
+
+static int count_probe(struct kprobe *probe, struct pt_regs *regs)
+{
+	calls++;
+
+	return 0;
+}
+
+static struct kprobe probe = { .pre_handler = count_probe };
+
+static void path_kprobe(void)
+{
+	set_register(REG_A0, 0, 1);
+	run_with_registers(sweep_probed);
+	sweep_expect(calls == 1, "the kprobe did not fire once");
+}
+
+static void count_work(struct irq_work *work)
+{
+	calls++;
+}
+
+static void take_interrupt(unsigned long *x)
+{
+	sweep_interrupted(x);
+	/* lockdep has seen the interrupt return with them on. */
+	trace_hardirqs_off();
+}
+
+static void path_interrupt(void)
+{
+	static struct irq_work work = IRQ_WORK_INIT_HARD(count_work);
+
+	guard(preempt)();
+	local_irq_disable();
+	irq_work_queue(&work);
+	run_with_registers(take_interrupt);
+	local_irq_enable();
+	sweep_expect(calls == 1, "the interrupt was not handled once");
+}
+
+/* Unlike a context switch, this changes current->mm before it changes satp. */
+static void use_both_mms(struct work_struct *work)
+{
+	kthread_use_mm(sweep.mm[0]);
+	kthread_unuse_mm(sweep.mm[0]);
+
+	preempt_disable();
+	sweep_arm();
+	kthread_use_mm(sweep.mm[1]);
+	sweep_disarm();
+	preempt_enable();
+	kthread_unuse_mm(sweep.mm[1]);
+}
+
+static void path_use_mm(void)
+{
+	static DECLARE_WORK(work, use_both_mms);
+
+	schedule_work_on(0, &work);
+	flush_work(&work);
+}
+
+static void path_copy(void)
+{
+	static u8 out[LONG_COPY] __aligned(8), in[LONG_COPY] __aligned(8);
+	u8 __user *user = sweep.page + PAGE_SIZE - LONG_COPY;
+	unsigned long left, left_at_hole;
+
+	for (int i = 0; i < LONG_COPY; i++)
+		out[i] = in[0] + 1 + i;
+
+	guard(pagefault)();
+	sweep_arm();
+	left = raw_copy_to_user(user, out, LONG_COPY);
+	/* By words, by shifted words, and by bytes until a fault. */
+	left += raw_copy_from_user(in, user, 100);
+	left += raw_copy_from_user(in + 101, user + 102, 100);
+	left_at_hole = raw_copy_from_user(in + 256, user + LONG_COPY - 2, 5);
+	sweep_disarm();
+
+	sweep_expect(!left && left_at_hole == 3, "a copy stopped in the wrong place");
+	sweep_expect(!memcmp(in, out, 100) && !memcmp(in + 101, out + 102, 100) &&
+		     !memcmp(in + 256, out + LONG_COPY - 2, 2), "a copy gave the wrong bytes");
+}
+
+/* The calls that perf makes for a context switch, a new period and a read. */
+static void path_pmu(void)
+{
+	struct perf_event *event = sweep.other;
+	struct pmu *pmu = event->pmu;
+	u64 before;
+	int err;
+
+	guard(irqsave)();
+	pmu->read(event);
+	before = local64_read(&event->count);
+
+	sweep_arm();
+	pmu->pmu_disable(pmu);
+	pmu->del(event, 0);
+	err = pmu->add(event, PERF_EF_START);
+	pmu->pmu_enable(pmu);
+	pmu->stop(event, PERF_EF_UPDATE);
+	pmu->start(event, PERF_EF_RELOAD);
+	pmu->read(event);
+	/* Leave time for a sample that was put off. */
+	for (int i = 0; i < 50; i++)
+		cpu_relax();
+	sweep_disarm();
+
+	sweep_expect(!err && !event->hw.state, "the other event is not running");
+	sweep_expect(local64_read(&event->count) - before - 1 < SZ_16M,
+		     "the other event's count is wrong");
+}
+
+static void path_nested(void)
+{
+	unsigned int before = sweep.victim_count;
+
+	set_register(REG_A0, SBI_SSE_EVENT_GLOBAL_SOFTWARE, SBI_SUCCESS);
+	set_register(REG_A1, cpuid_to_hartid_map(0), 0);
+	set_register(REG_A6, SBI_EXT_SSE_INJECT, SBI_EXT_SSE_INJECT);
+	set_register(REG_A7, SBI_EXT_SSE, SBI_EXT_SSE);
+
+	guard(irqsave)();
+	run_with_registers(sweep_inject);
+	sweep_expect(READ_ONCE(sweep.victim_count) == before + 1,
+		     "the preempted event did not run once");
+}
+
+void sweep_run_path(enum sse_sweep_path path)
+{
+	static void (*const paths[])(void) = {
+		[SSE_SWEEP_FAULT]	= path_fault,
+		[SSE_SWEEP_KPROBE]	= path_kprobe,
+		[SSE_SWEEP_INTERRUPT]	= path_interrupt,
+		[SSE_SWEEP_USE_MM]	= path_use_mm,
+		[SSE_SWEEP_COPY]	= path_copy,
+		[SSE_SWEEP_PMU]		= path_pmu,
+		[SSE_SWEEP_NESTED]	= path_nested,
+	};
+
+	sweep_pattern(given);
+	sweep_pattern(wanted);
+	calls = 0;
+	paths[path]();
+}
+
+int sweep_paths_init(void)
+{
+	probe.addr = (kprobe_opcode_t *)sweep_probed_body;
+
+	return register_kprobe(&probe);
+}
+
+void sweep_paths_exit(void)
+{
+	unregister_kprobe(&probe);
+}

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Sampling a thread that runs a KVM guest. The guest never exits from its loop,
+ * so only an event that interrupts it there can know the address.
+ */
+#include "harness.h"
+#include "helper.h"
+#include "sample.h"
+#include "vm.h"
+
+#define PERIOD		50021
+#define SAMPLES		300
+#define NR_S0		8
+#define HOSTILE		(-0x5e5e000L)
+#define USER_FLAG	0x400
+
+#define STRING(x)	#x
+#define VALUE(x)	STRING(x)
+
+/* Spin, then keep the host busy with SBI calls if in VS-mode, then return to the test. */
+VM_CODE(guest_code,
+	"	li	sp, -0x5e5e000\n"
+	"	mv	s0, sp\n"
+	"	li	s1, " VALUE(VM_DEVICE) "\n"
+	"	lb	s2, " VALUE(USER_FLAG) "(zero)\n"
+	"	beqz	s2, 1f\n"
+	"	lla	t0, 1f\n"
+	"	csrw	sepc, t0\n"
+	"	li	t0, 0x100\n"
+	"	csrc	sstatus, t0\n"
+	"	sret\n"
+	"1:	li	t0, 100000\n"
+	"guest_loop:\n"
+	"	addi	t0, t0, -1\n"
+	"	bnez	t0, guest_loop\n"
+	"guest_loop_end:\n"
+	"	bnez	s2, 3f\n"
+	"	li	t0, 200\n"
+	"2:	li	a7, 0x10\n"
+	"	li	a6, 0\n"
+	"	ecall\n"
+	"	addi	t0, t0, -1\n"
+	"	bnez	t0, 2b\n"
+	"3:	sb	zero, (s1)\n"
+	"	j	1b");
+extern const char guest_loop[], guest_loop_end[];
+
+static unsigned long by_mode[PERF_RECORD_MISC_CPUMODE_MASK + 1], leaks;
+
+static int in_guest_loop(const uint64_t *fields)
+{
+	struct sample sample = sample_parse(fields);
+
+	by_mode[sample.mode]++;
+	leaks += sample.regs && (long)sample.regs[NR_S0] == HOSTILE;
+
+	return sample.ip - (guest_loop - guest_code) < guest_loop_end - guest_loop;
+}
+
+static struct sampler cycles = { .match = in_guest_loop };
+
+static void profile(struct __test_metadata *_metadata, bool user_mode, bool exclude_guest)
+{
+	struct perf_event_attr attr = sample_attr(PERIOD, 64);
+	struct vm vm;
+
+	need_sse(_metadata);
+	if (!vm_create(&vm, guest_code, guest_code_end))
+		SKIP(exit(KSFT_SKIP), NO_KVM);
+
+	((char *)vm.memory)[USER_FLAG] = user_mode;
+	attr.exclude_guest = exclude_guest;
+	open_or_skip(_metadata, &cycles, &attr);
+	for (int i = 0; i < 100 * SAMPLES && cycles.samples < 4 * SAMPLES; i++) {
+		ASSERT_TRUE(vm_run(&vm));
+		sampler_drain(&cycles);
+	}
+
+	ASSERT_GE(cycles.samples, 4 * SAMPLES);
+	EXPECT_EQ(0, leaks);
+}
+
+TEST(guest_kernel)
+{
+	profile(_metadata, false, false);
+
+	EXPECT_GT(cycles.matches, SAMPLES / 10);
+	EXPECT_GE(by_mode[PERF_RECORD_MISC_GUEST_KERNEL], cycles.matches);
+	EXPECT_EQ(0, by_mode[PERF_RECORD_MISC_GUEST_USER]);
+
+	/* Serving the SBI calls is the host's time, although the vCPU is loaded. */
+	EXPECT_GT(by_mode[PERF_RECORD_MISC_KERNEL], SAMPLES / 10);
+	EXPECT_LT(by_mode[PERF_RECORD_MISC_GUEST_KERNEL] - cycles.matches,
+		  by_mode[PERF_RECORD_MISC_KERNEL] / 2);
+}
+
+TEST(guest_user)
+{
+	profile(_metadata, true, false);
+
+	EXPECT_GT(cycles.matches, SAMPLES);
+	EXPECT_GE(by_mode[PERF_RECORD_MISC_GUEST_USER], cycles.matches);
+}
+
+TEST(guest_excluded)
+{
+	profile(_metadata, false, true);
+
+	EXPECT_EQ(0, cycles.matches);
+	EXPECT_EQ(0, by_mode[PERF_RECORD_MISC_GUEST_KERNEL]);
+}
+
+TEST_HARNESS_MAIN
