@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Show that the sweep can fail: take one safeguard out of the kernel at a time.
+"""Show that the tests can fail: take one safeguard out of the kernel at a time.
 
-The changed file goes into a copy of the build folder, where kbuild looks before it looks in the
-source tree. linux/ is not touched.
+One kernel holds every mutation, and the boot parameter mutation=N turns on the Nth. The changed
+files go into a copy of the build folder, where kbuild looks before it looks in linux/.
 """
 
 import copy
@@ -13,69 +13,156 @@ from kseries import cache
 from kseries.host import Failure, capture
 from kseries.runner import Bench, expect
 
-from . import sweep
+from . import guests, sweep
 
-ENTRY = "arch/riscv/kernel/sse.c"
-# What is removed: the file, a pattern for the code, and the paths that have to notice.
+ENTRY, UNWINDER = "arch/riscv/kernel/sse.c", "arch/riscv/kernel/stacktrace.c"
+UACCESS = "arch/riscv/mm/nmi_uaccess.c"
+# Where a mutation can wreck the kernel before any check gets to speak.
+CRASH = "the guest (kernel reported|did not finish|stopped)"
+# How to rewrite a statement, a condition that must hold, and one that must not.
+DROP, TRUE, FALSE = "if (!ON) {}", "(ON || ({}))", "(!ON && ({}))"
+
+
+def swept(path):
+    return lambda bench: sweep.sweep(bench, [path], passes=1)
+
+
+def case(program, name):
+    def run(bench):
+        output = bench.boot(f"{guests.NEVER_IDLE}/kselftests/riscv/{program} -t {name}").output
+        return bench.ktap(output.splitlines())
+
+    return run
+
+
+def restore(code, path, complaint):
+    return ENTRY, code, DROP, swept(path), f"{complaint}|{CRASH}"
+
+
+CHAIN = case("sse_perf_callchain", "reaches_the_system_call")
+# The file, the code, its rewrite, the test that has to notice, and what it has to say.
 MUTATIONS = {
-    "thread_info.a0": (ENTRY, r"ti->a0 = saved->a0;", "kernel-fault"),
-    "thread_info.a1": (ENTRY, r"ti->a1 = saved->a1;", "kernel-fault"),
-    "thread_info.a2": (ENTRY, r"ti->a2 = saved->a2;", "kernel-fault"),
-    "kernel_sp": (ENTRY, r"ti->kernel_sp = saved->kernel_sp;", "syscall"),
-    "user_sp": (ENTRY, r"ti->user_sp = saved->user_sp;", "syscall"),
-    "stvec": (ENTRY, r"csr_write\(CSR_TVEC, saved->stvec\);", "kvm"),
-    "sscratch": (ENTRY, r"csr_write\(CSR_SCRATCH, saved->sscratch\);", "syscall"),
-    "scause": (ENTRY, r"csr_write\(CSR_CAUSE, regs->cause\);", "syscall"),
-    "stval": (ENTRY, r"csr_write\(CSR_TVAL, regs->badaddr\);", "user-fault"),
-    "htval": (ENTRY, r"csr_write\(CSR_HTVAL, saved->htval\);", "kvm"),
-    "htinst": (ENTRY, r"csr_write\(CSR_HTINST, saved->htinst\);", "kvm"),
-    "SPV correction": (ENTRY, r"saved->hstatus &= ~HSTATUS_SPV", "kvm"),
-    "half-saved user registers": (ENTRY, r"(?<=ret_from_exception\)\)\n\t\t\t)return NULL", "syscall"),
-    "satp check": ("arch/riscv/mm/nmi_uaccess.c", r" &&\n.*CSR_SATP.*\)(?=;)", "switch"),
-    "switch_mm() mark": ("arch/riscv/mm/context.c", r"set_mm_switching\(true\);", "use-mm"),
-    "early fixup": ("arch/riscv/mm/fault.c", r"if .*faulthandler.*fixup.*\n.*;", "kernel-fault"),
+    "thread_info.a0": restore("ti->a0 = saved->a0;", "kernel-fault", "a0 changed"),
+    "thread_info.a1": restore("ti->a1 = saved->a1;", "kernel-fault", "a1 changed"),
+    "thread_info.a2": restore("ti->a2 = saved->a2;", "kernel-fault", "a2 changed"),
+    "kernel_sp": restore("ti->kernel_sp = saved->kernel_sp;", "syscall", "kernel_sp changed"),
+    "user_sp": restore("ti->user_sp = saved->user_sp;", "syscall", "user_sp changed"),
+    "stvec": restore("csr_write(CSR_TVEC, saved->stvec);", "kvm", "the guest did not stop"),
+    "sscratch": restore("csr_write(CSR_SCRATCH, saved->sscratch);", "syscall", "register"),
+    "scause": restore("csr_write(CSR_CAUSE, regs->cause);", "syscall", "cause changed"),
+    "stval": restore("csr_write(CSR_TVAL, regs->badaddr);", "user-fault", "badaddr changed"),
+    "htval": restore("csr_write(CSR_HTVAL, saved->htval);", "kvm", "HTVAL. changed"),
+    "htinst": restore("csr_write(CSR_HTINST, saved->htinst);", "kvm", "HTINST. changed"),
+    "SPV correction": restore("saved->hstatus &= ~HSTATUS_SPV;", "kvm", "confuses the host"),
+    "half-saved user registers": (
+        *(ENTRY, "pc < (unsigned long)ret_from_exception", FALSE),
+        *(swept("syscall"), "wrong user registers"),
+    ),
+    "satp check": (
+        *(UACCESS, "(csr_read(CSR_SATP) & SATP_PPN) == virt_to_pfn(mm->pgd)", TRUE),
+        *(swept("switch"), "another (address space|process)"),
+    ),
+    "satp check, for stack dumps": (
+        *(UACCESS, "!nmi_uaccess_okay()", FALSE),
+        *(case("sse_perf_ustack", "across_context_switches"), r"== wrong"),
+    ),
+    "switch_mm() mark": (
+        *("arch/riscv/mm/context.c", "set_mm_switching(true);", DROP),
+        *(swept("use-mm"), "after the satp write"),
+    ),
+    "copy by pages": (
+        *(UACCESS, "PAGE_SIZE - offset_in_page(from)", "(ON ? n : {})"),
+        *(case("sse_perf_ustack", "unmapped_page"), r"== wrong"),
+    ),
+    "early fixup": (
+        *("arch/riscv/mm/fault.c", "!user_mode(regs) && faulthandler_disabled()", FALSE),
+        *(swept("kernel-fault"), "bad_cause changed|interrupts stay off"),
+    ),
+    "guest's pc": (
+        *("arch/riscv/kvm/vcpu.c", "regs ? regs->epc :", "!ON && {}"),
+        *(case("sse_perf_kvm", "guest_user"), "cycles.matches"),
+    ),
+    "guest's user mode": (
+        *("drivers/perf/riscv_pmu_sse.c", "copy.status |= SR_SPP;", DROP),
+        *(case("sse_perf_kvm", "guest_user"), "== leaks"),
+    ),
+    "stack bounds": (
+        *(UNWINDER, "addr - (unsigned long)base > size", FALSE),
+        *(case("sse_perf", "callchain_from_unmapped_stack"), CRASH),
+    ),
+    "pt_regs bounds": (
+        *(UNWINDER, "stack.high - sp < sizeof(*regs)", FALSE),
+        *(case("sse_perf", "callchain_from_forged_frame"), CRASH),
+    ),
+    "interrupt stack": (UNWINDER, "IS_ENABLED(CONFIG_IRQ_STACKS)", FALSE, CHAIN, "irq_work_run"),
+    "event frames": (UNWINDER, "in_sse_entry(pc)", FALSE, CHAIN, "sse_event_inject"),
+    "graph tracer's key": (
+        *("arch/riscv/kernel/ftrace.c", "(void *)frame_pointer, fregs", "ON ? parent : {}"),
+        *(CHAIN, "__riscv_sys_ioctl"),
+    ),
+    "graph tracer's s0": (
+        *("arch/riscv/kernel/mcount.S", "mv\ta0, sp"),
+        "lw t0, mutation; addi t0, t0, -NUMBER; bnez t0, 1f; addi s0, sp, 16; 1: {}",
+        *(case("sse_perf_callchain", "chain_from_return_hook"), "complete"),
+    ),
 }
 
 
-def complaint(bench, kernel, path):
-    """What the sweep of one path finds wrong with the kernel, if anything."""
-
-    class Fixed(Bench):
-        def kernel(self):
-            return kernel
-
-    bench = Fixed(bench.name, bench.tree, bench.variant, replace(bench.machine, timeout=60))
-    try:
-        failed = [r for r in sweep.sweep(bench, [path]) if r.verdict != "passed"]
-    except Failure as error:
-        # The kernel's own report or silence counts; a fault in the tooling does not.
-        if not re.match("the guest", str(error)):
-            raise
-        return str(error).splitlines()[0]
-    notes = [re.search(r"# (.*), with an event", r.detail) for r in failed]
-    return failed and next((note[1] for note in notes if note), failed[0].name)
-
-
-def mutations(bench):
-    original = bench.kernel()
+def build_mutant(original):
     kernel = copy.copy(original)
     kernel.folder = original.folder.with_name("mutant")
     kernel.image = kernel.folder / original.image.relative_to(original.folder)
     kernel.box = original.box.plus({"build": kernel.folder})
 
-    with cache.locked(kernel.folder):
-        for path in sorted({path for _, _, path in MUTATIONS.values()}):
-            found = complaint(bench, original, path)
-            yield expect(f"{path} passes with nothing removed", not found, found or "")
+    texts = {file: (original.source / file).read_text() for file, *_ in MUTATIONS.values()}
+    for number, (name, (file, code, rewrite, *_)) in enumerate(MUTATIONS.items(), 1):
+        if texts[file].count(code) != 1:
+            raise Failure(f"{file} does not have the code for '{name}' exactly once")
+        rewrite = rewrite.replace("ON", "(mutation == NUMBER)").replace("NUMBER", str(number))
+        texts[file] = texts[file].replace(code, rewrite.format(code))
+    texts[ENTRY] += "#include <linux/moduleparam.h>\nint mutation;\n"
+    texts[ENTRY] += "core_param(mutation, mutation, int, 0);\n"
 
-        for name, (file, pattern, path) in MUTATIONS.items():
-            text, count = re.subn(pattern, "", (original.source / file).read_text())
-            if count != 1:
-                raise Failure(f"the pattern for {name} matches {count} places in {file}")
-            cache.remove(kernel.folder)
-            capture(["cp", "-a", original.folder, kernel.folder])
-            (kernel.folder / file).write_text(text)
-            kernel.run_make(f"Building without {name}", "Image")
-            found = complaint(bench, kernel, path)
-            yield expect(name, found, found or "the sweep did not notice")
+    cache.remove(kernel.folder)
+    capture(["cp", "-a", original.folder, kernel.folder])
+    for file, text in texts.items():
+        header = "extern int mutation;\n" * file.endswith(".c")
+        (kernel.folder / file).write_text(header + text)
+        # A file's own headers lie beside it.
+        for local in re.findall(r'^#include "(.*)"', text, re.MULTILINE):
+            source = (original.source / file).parent / local
+            (kernel.folder / file).parent.joinpath(local).write_bytes(source.read_bytes())
+    kernel.run_make("Building the mutant kernel", "Image")
+    return kernel
+
+
+def complaints(bench, test, number):
+    """All that `test` finds wrong under one mutation."""
+    machine = replace(bench.machine, append=f"mutation={number}", timeout=90 if number else 0)
+    try:
+        results = list(test(replace(bench, machine=machine)))
+    except Failure as error:
+        return str(error).splitlines()[0]
+    # Reaching every instruction is another test's business.
+    failed = [r for r in results if r.verdict != "passed" and not r.name.endswith(" coverage")]
+    return "\n".join(f"{r.name}: {r.detail}" for r in failed)
+
+
+def mutations(bench):
+    original = bench.kernel()
+    with cache.locked(original.folder.with_name("mutant")):
+        kernel = build_mutant(original)
+
+        class Mutant(Bench):
+            def kernel(self):
+                return kernel
+
+        bench = Mutant(**vars(bench))
+        control = complaints(bench, swept("kernel-fault"), 0)
+        yield expect("nothing removed", not control, control)
+
+        for number, (name, (*_, test, wanted)) in enumerate(MUTATIONS.items(), 1):
+            found = complaints(bench, test, number)
+            line = re.search(rf"^.*({wanted}).*$", found, re.MULTILINE)
+            yield expect(name, line, line[0].strip("# ") if line else found or "nothing noticed")
         cache.remove(kernel.folder)

@@ -103,8 +103,6 @@ def run(bench, functions, paths, offset, landed):
     ranges = [f"{min(code):x}-{max(code) + 1:x}" for code in functions.values()]
     machine = replace(bench.machine, plugin=("executed", *(f"range={r}" for r in ranges)))
     outcome = replace(bench, machine=machine).boot(
-        # The handler is slow on purpose, which perf would answer by throttling.
-        "echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent\n"
         f"/kselftests/riscv/sse_sweep -v -o {offset} -r {' -r '.join(ranges)} {' '.join(paths)}"
     )
     lines = []
@@ -164,7 +162,7 @@ def interrupt_window(functions, landed):
     return expect("interrupts stay off up to a fixup", enabled and not opened)
 
 
-def sweep(bench, paths=tuple(PATHS)):
+def sweep(bench, paths=tuple(PATHS), passes=PASSES):
     functions = disassemble(bench.kernel())
     landed = defaultdict(set)
     results, windows = run(bench, functions, paths, 0, landed)
@@ -174,7 +172,7 @@ def sweep(bench, paths=tuple(PATHS)):
         return
 
     executed = dict(zip(paths, windows, strict=True))
-    for number in range(1, PASSES):
+    for number in range(1, passes):
         gaps = {path: missed(functions, path, executed[path], landed) for path in paths}
         left = set().union(*gaps.values())
         if not left:

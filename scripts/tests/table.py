@@ -58,6 +58,6 @@ TESTS = [
     Test("sweep-llvm", sweep.sweep, LLVM, EXACT | HOST, full=True),
     Test("perf-mix-llvm", guests.perf_mix, LLVM, FOUR, full=True),
     Test("kvm-selftests", kvm.selftests, RV64, HOST | {"timeout": 1800}, full=True),
-    Test("mutations", mutations.mutations, RV64, EXACT | HOST, full=True),
+    Test("mutations", mutations.mutations, DEBUG, EXACT | HOST, full=True),
     Test("pipe-profile-stock", guests.pipe_profile, STOCK, EXACT, full=True),
 ]

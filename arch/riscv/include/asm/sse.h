@@ -61,7 +61,9 @@ struct sse_context {
 	u32 id;
 	enum sse_origin origin;
 	bool fetched;
+#ifdef CONFIG_RISCV_SBI
 	unsigned long attrs[SBI_SSE_ATTR_MAX];
+#endif
 };
 
 #ifdef CONFIG_RISCV_SBI_SSE

@@ -4,28 +4,11 @@
 #define SSE_SELFTEST_HARNESS_H
 
 #include <errno.h>
-#include <stdbool.h>
 #include <stdlib.h>
 
+#include "helper.h"
 #include "kselftest_harness.h"
 #include "sampler.h"
-
-/* The PMU's interrupt is listed only if it is used. */
-static inline bool delivered_by_sse(void)
-{
-	FILE *file = fopen("/proc/interrupts", "r");
-	bool sse = false, interrupt = false;
-	char word[64];
-
-	while (file && fscanf(file, "%63s", word) == 1) {
-		sse |= !strcmp(word, "SSE:");
-		interrupt |= !strcmp(word, "riscv-pmu");
-	}
-	if (file)
-		fclose(file);
-
-	return sse && !interrupt;
-}
 
 static inline void need_sse(struct __test_metadata *_metadata)
 {

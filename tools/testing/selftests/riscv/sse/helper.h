@@ -6,7 +6,9 @@
 #include <libgen.h>
 #include <limits.h>
 #include <sched.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -38,6 +40,23 @@ static inline int module_open(const char *name)
 static inline int helper_open(void)
 {
 	return module_open("sse_helper");
+}
+
+/* The PMU's interrupt is listed only if it is used. */
+static inline bool delivered_by_sse(void)
+{
+	FILE *file = fopen("/proc/interrupts", "r");
+	bool sse = false, interrupt = false;
+	char word[64];
+
+	while (file && fscanf(file, "%63s", word) == 1) {
+		sse |= !strcmp(word, "SSE:");
+		interrupt |= !strcmp(word, "riscv-pmu");
+	}
+	if (file)
+		fclose(file);
+
+	return sse && !interrupt;
 }
 
 static inline int pin_to_cpu(int cpu)

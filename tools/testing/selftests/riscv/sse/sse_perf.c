@@ -442,7 +442,7 @@ TEST(callchain_from_forged_frame)
 {
 	struct perf_event_attr attr = sampler_attr(CYCLES, 50021);
 	struct sampler cycles = { .match = note_kernel_sp };
-	unsigned long vector = kernel_symbol("handle_exception");
+	unsigned long top, vector = kernel_symbol("handle_exception");
 
 	if (!vector)
 		SKIP(return, "needs the addresses in /proc/kallsyms");
@@ -458,8 +458,9 @@ TEST(callchain_from_forged_frame)
 	munmap(cycles.page, getpagesize() + SAMPLER_BYTES);
 	close(cycles.fd);
 
-	/* This system call uses less than a page of the stack. */
-	sample_callchains(_metadata, 0, (kernel_sp + 4095) & -4096UL, vector);
+	/* This system call uses less than a page. The entry code moves the user's sp to s0. */
+	top = (kernel_sp + 4095) & -4096UL;
+	sample_callchains(_metadata, top, top, vector);
 }
 
 TEST_HARNESS_MAIN

@@ -3,6 +3,8 @@
  * Callchains: through user frames, and from each kind of kernel stack back to
  * the system call, with and without the function-graph tracer.
  */
+#include <sys/stat.h>
+
 #include "harness.h"
 #include "helper.h"
 #include "sample.h"
@@ -10,7 +12,7 @@
 #define PERIOD		200003
 #define SAMPLES		100
 #define MAX_SYMBOLS	(1 << 20)
-#define TRACING		"/sys/kernel/tracing/"
+#define TRACING		"/sys/kernel/tracing/instances/sse_selftest/"
 #define TRACED		"*sys_ioctl *faccessat *ipi_* sse_*"
 
 static struct symbol {
@@ -50,9 +52,7 @@ static bool is_in(unsigned long address, const char *name)
 	return entry->name && !strcmp(entry->name, name);
 }
 
-FIXTURE(kernel) {
-	bool tracing;
-};
+FIXTURE(kernel) {};
 
 /* The callers to expect, innermost first. Others may come between them. */
 FIXTURE_VARIANT(kernel) {
@@ -87,15 +87,10 @@ static bool write_file(const char *path, const char *text)
 
 static bool start_tracing(void)
 {
-	return !access(TRACING "set_graph_function", W_OK) &&
-	       write_file(TRACING "set_ftrace_filter", TRACED) &&
-	       write_file(TRACING "current_tracer", "function_graph");
-}
+	mkdir(TRACING, 0700);
 
-static void stop_tracing(void)
-{
-	write_file(TRACING "current_tracer", "nop");
-	write_file(TRACING "set_ftrace_filter", "");
+	return write_file(TRACING "set_ftrace_filter", TRACED) &&
+	       write_file(TRACING "current_tracer", "function_graph");
 }
 
 FIXTURE_SETUP(kernel)
@@ -103,15 +98,13 @@ FIXTURE_SETUP(kernel)
 	if (!read_symbols())
 		SKIP(return, "needs the addresses in /proc/kallsyms");
 
-	self->tracing = variant->graph && start_tracing();
-	if (variant->graph && !self->tracing)
-		SKIP(return, "needs root and the function-graph tracer");
+	if (variant->graph && !start_tracing())
+		SKIP(rmdir(TRACING); return, "needs root and the function-graph tracer");
 }
 
 FIXTURE_TEARDOWN_PARENT(kernel)
 {
-	if (self->tracing)
-		stop_tracing();
+	rmdir(TRACING);
 }
 
 static struct sse_helper_spin work = { .loops = 1000000 };
@@ -160,21 +153,17 @@ TEST_F_TIMEOUT(kernel, reaches_the_system_call, 300)
 	EXPECT_STREQ("", missing ?: "");
 }
 
-FIXTURE(tracer) {
-	bool tracing;
-};
+FIXTURE(tracer) {};
 
 FIXTURE_SETUP(tracer)
 {
-	self->tracing = read_symbols() && start_tracing();
-	if (!self->tracing)
-		SKIP(return, "needs root and the function-graph tracer");
+	if (!read_symbols() || !start_tracing())
+		SKIP(rmdir(TRACING); return, "needs root and the function-graph tracer");
 }
 
 FIXTURE_TEARDOWN_PARENT(tracer)
 {
-	if (self->tracing)
-		stop_tracing();
+	rmdir(TRACING);
 }
 
 static unsigned long complete;

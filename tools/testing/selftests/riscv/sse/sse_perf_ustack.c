@@ -140,10 +140,11 @@ TEST_F(ustack, non_resident_page)
 /* Each process has its own words at the same address. */
 static pid_t fork_with_own_stack(void)
 {
-	pid_t pid = fork();
+	pid_t parent = getpid(), pid = fork();
 
 	if (!pid) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
+			_exit(KSFT_FAIL);
 		fill_stack(3);
 	}
 
@@ -180,6 +181,7 @@ TEST_F_TIMEOUT(ustack, across_context_switches, 300)
 
 	wanted_size = 64;
 	ASSERT_EQ(0, pin_to_cpu(0));
+	open_or_skip(_metadata, &cycles, &attr);
 	for (int i = 0; i < 3; i++) {
 		pid_t pid = fork_with_own_stack();
 
@@ -188,7 +190,6 @@ TEST_F_TIMEOUT(ustack, across_context_switches, 300)
 			work_on_stack();
 	}
 
-	open_or_skip(_metadata, &cycles, &attr);
 	for (int i = 0; i < 1000 * SAMPLES && cycles.matches < 100 * SAMPLES; i++) {
 		work_on_stack();
 		sampler_drain(&cycles);

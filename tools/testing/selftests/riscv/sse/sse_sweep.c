@@ -27,6 +27,7 @@
 #define STRIDE		32
 #define MAX_DELAY	500000
 #define MAX_RANGES	256
+#define TIME_LIMIT	"/proc/sys/kernel/perf_cpu_time_max_percent"
 #define KERNEL_TEXT	0xffffffff80000000ULL
 #define REG_A0		10
 #define REG_A1		11
@@ -302,6 +303,8 @@ static void sweep(const struct path *path)
 
 static bool start_guest(void)
 {
+	struct sse_sweep_start start = { SSE_SWEEP_KVM, MAX_DELAY };
+	struct sse_sweep_result result;
 	unsigned long *in;
 
 	if (!vm_create(&vm, guest_code, guest_code_end))
@@ -314,7 +317,9 @@ static bool start_guest(void)
 	in[REG_A7] = 0x10;
 	in[REG_A6] = 0;
 
-	return vm_run(&vm);
+	/* The module cannot aim at a guest entry if KVM is a module too. */
+	return !ioctl(device, SSE_SWEEP_START, &start) && vm_run(&vm) &&
+	       !ioctl(device, SSE_SWEEP_FINISH, &result);
 }
 
 /* Under SCHED_FIFO on one CPU, the two processes take exact turns. */
@@ -339,6 +344,27 @@ static void start_partner(void)
 	_exit(0);
 }
 
+static char old_time_limit[16];
+
+static void restore_time_limit(void)
+{
+	int fd = open(TIME_LIMIT, O_WRONLY);
+
+	dprintf(fd, "%s", old_time_limit);
+	close(fd);
+}
+
+/* The handler is slow on purpose, and perf would lower the sampling rate for good. */
+static void lift_time_limit(void)
+{
+	int fd = open(TIME_LIMIT, O_RDWR);
+
+	if (read(fd, old_time_limit, sizeof(old_time_limit) - 1) <= 0 || pwrite(fd, "0", 1, 0) != 1)
+		ksft_exit_skip("cannot write %s\n", TIME_LIMIT);
+	close(fd);
+	atexit(restore_time_limit);
+}
+
 static void set_up(void)
 {
 	struct perf_event_attr attr = sample_attr(SSE_SWEEP_PERIOD, 64);
@@ -351,12 +377,17 @@ static void set_up(void)
 	    mprotect(page + 4096, 4096, PROT_NONE))
 		ksft_exit_fail_perror("mmap");
 
+	if (!delivered_by_sse())
+		ksft_exit_skip("overflows do not come through SSE\n");
+
 	start_partner();
 	*page = 1;
 	device = module_open("sse_sweep");
 	if (device < 0)
 		ksft_exit_skip("%s, and both software events: %s\n", NO_HELPER, strerror(errno));
 
+	lift_time_limit();
+	attr.pinned = 1;
 	aimed.match = check_sample;
 	if (sampler_open(&aimed, &attr))
 		ksft_exit_skip("cannot sample cycles: %s\n", strerror(errno));
@@ -369,7 +400,7 @@ static void set_up(void)
 	setup.partner = pids[1];
 	setup.page = (unsigned long)page;
 	if (ioctl(device, SSE_SWEEP_SETUP, &setup))
-		ksft_exit_skip("overflows do not come through SSE: %s\n", strerror(errno));
+		ksft_exit_fail_perror("SSE_SWEEP_SETUP");
 }
 
 static const struct path *find_path(const char *name)
@@ -410,7 +441,7 @@ int main(int argc, char **argv)
 		const struct path *path = named ? find_path(argv[optind + i]) : &paths[i];
 
 		if (path->id == SSE_SWEEP_KVM && !start_guest())
-			ksft_test_result_skip("%s # %s\n", path->name, NO_KVM);
+			ksft_test_result_skip("%s: needs KVM built in\n", path->name);
 		else
 			sweep(path);
 	}

@@ -22,7 +22,7 @@ enum sse_sweep_path {
 	SSE_SWEEP_PATHS
 };
 
-/* Both events sample on CPU 0, with this period. */
+/* Both events are pinned to CPU 0, with this period. */
 #define SSE_SWEEP_PERIOD	(1ULL << 40)
 
 struct sse_sweep_setup {
@@ -124,6 +124,7 @@ extern struct sweep sweep;
 void sweep_arm(void);
 void sweep_disarm(void);
 void sweep_expect(bool holds, const char *error);
+bool sweep_can_use(struct perf_event *event);
 int sweep_paths_init(void);
 void sweep_paths_exit(void);
 void sweep_run_path(enum sse_sweep_path path);

@@ -45,9 +45,22 @@ void sweep_expect(bool holds, const char *error)
 		strscpy(result.error, error);
 }
 
+/* Call with interrupts off. */
+bool sweep_can_use(struct perf_event *event)
+{
+	bool here = event->state == PERF_EVENT_STATE_ACTIVE && event->oncpu == smp_processor_id();
+
+	sweep_expect(here, "a counter was taken away");
+
+	return here;
+}
+
 static void overflow_after(u64 cycles)
 {
 	guard(irqsave)();
+	if (!sweep_can_use(aimed))
+		return;
+
 	aimed->pmu->stop(aimed, PERF_EF_UPDATE);
 	local64_set(&aimed->hw.period_left, cycles);
 	WRITE_ONCE(armed, cycles != SSE_SWEEP_PERIOD);
@@ -202,8 +215,9 @@ static struct perf_event *get_event(int fd, struct file **file)
 
 	event = (*file)->private_data;
 
-	/* Only a PMU that delivers through SSE has this callback. */
-	return !event->cpu && !event->oncpu && event->pmu->pmu_disable ? event : NULL;
+	/* The sweep calls the driver behind perf's back, so the event must stay put. */
+	return event->pmu->type == PERF_TYPE_RAW && event->attr.pinned && !event->cpu &&
+	       !(event->attach_state & PERF_ATTACH_TASK) ? event : NULL;
 }
 
 static int sweep_setup(struct sse_sweep_setup __user *arg)
@@ -219,7 +233,7 @@ static int sweep_setup(struct sse_sweep_setup __user *arg)
 	aimed = get_event(setup.aimed_fd, &event_files[0]);
 	sweep.other = get_event(setup.other_fd, &event_files[1]);
 	if (!aimed || !sweep.other)
-		return -EOPNOTSUPP;
+		return -EINVAL;
 
 	marker = u64_to_user_ptr(setup.marker);
 	sweep.page = u64_to_user_ptr(setup.page);

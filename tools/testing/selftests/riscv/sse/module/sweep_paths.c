@@ -149,6 +149,9 @@ static void path_pmu(void)
 	int err;
 
 	guard(irqsave)();
+	if (!sweep_can_use(event))
+		return;
+
 	pmu->read(event);
 	before = local64_read(&event->count);
 
@@ -173,6 +176,7 @@ static void path_pmu(void)
 static void path_nested(void)
 {
 	unsigned int before = sweep.victim_count;
+	u8 byte;
 
 	set_register(REG_A0, SBI_SSE_EVENT_GLOBAL_SOFTWARE, SBI_SUCCESS);
 	set_register(REG_A1, cpuid_to_hartid_map(0), 0);
@@ -180,6 +184,8 @@ static void path_nested(void)
 	set_register(REG_A7, SBI_EXT_SSE, SBI_EXT_SSE);
 
 	guard(irqsave)();
+	/* The last fault's address decides whether the next is retried. Keep that the same. */
+	sweep_expect(copy_from_kernel_nofault(&byte, sweep.unmapped, 1), "a hole was readable");
 	run_with_registers(sweep_inject);
 	sweep_expect(READ_ONCE(sweep.victim_count) == before + 1,
 		     "the preempted event did not run once");
