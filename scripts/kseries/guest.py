@@ -65,6 +65,7 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
     argv += ["-bios", box["firmware"], "-kernel", box["image"], "-append", append]
     argv += ["-chardev", (console if shell else f"file,path={box['job']}/console") + ",id=console"]
     argv += ["-serial", "chardev:console"]
+    argv += [option.format_map(box) for option in machine.options]
     for name in shares:
         options = f"local,id={name},security_model=none,multidevs=remap"
         options += ",path=" + box[name].replace(",", ",,")

@@ -111,6 +111,8 @@ class Machine:
     repaired_qemu: bool = False
     # The name of a file in scripts/plugins/, and its arguments. It needs the repaired QEMU.
     plugin: tuple[str, ...] = ()
+    # More arguments for QEMU, in which {share} stands for that folder.
+    options: tuple[str, ...] = ()
 
     @staticmethod
     def chosen() -> Machine:

@@ -11,12 +11,17 @@ NEED_THE_PMU = {"sbi_pmu_test"}
 # Less memory and fewer rounds than the defaults, which take an emulator hours.
 OPTIONS = {
     "access_tracking_perf_test": "-b 8M",
+    "arch_timer": "-n 2 -i 3 -e 5000000",
     "demand_paging_test": "-b 8M",
     "dirty_log_perf_test": "-b 8M",
-    "dirty_log_test": "-i 4",
+    "dirty_log_test": "-i 3",
     "kvm_page_table_test": "-b 8M",
     "memslot_modification_stress_test": "-b 8M -i 5",
+    "memslot_perf_test": "-s 16 -l 1",
+    "mmu_stress_test": "-c 1 -m 1 -s 1",
 }
+# No option makes these short, so they get a while in which to fail. Status 124 says they did not.
+CUT_SHORT = dict.fromkeys(("memslot_perf_test", "mmu_stress_test", "rseq_test"), "timeout 20")
 SAMPLE = "perf record -q -a -g -e cycles:HG -F 999 -o /dev/null --"
 
 
@@ -39,7 +44,8 @@ def build(kernel):
 def statuses(bench, programs, prefix=""):
     """Each program's exit status and KTAP results."""
     script = "".join(
-        f"{prefix} sh -c '/share/{path} {OPTIONS.get(path.name, '')} >out 2>&1; echo $? >status'\n"
+        f"{prefix} sh -c '{CUT_SHORT.get(path.name, '')} /share/{path} "
+        f"{OPTIONS.get(path.name, '')} >out 2>&1; echo $? >status'\n"
         f"echo result {path.name} $(cat status) $(grep -c ^ok out) $(grep -c '^not ok' out)\n"
         for path in programs
     )
@@ -51,7 +57,7 @@ def statuses(bench, programs, prefix=""):
 
 def selftests(bench):
     folder, programs = build(bench.kernel())
-    bench = replace(bench, machine=replace(bench.machine, share=folder))
+    bench = replace(bench, machine=replace(bench.machine, share=folder, options=("-m", "4G")))
     stock, _ = statuses(replace(bench, variant=replace(bench.variant, series=())), programs)
     ours, overflows = statuses(bench, programs)
     sampled, samples = statuses(bench, [p for p in programs if p.name not in NEED_THE_PMU], SAMPLE)

@@ -6,7 +6,9 @@ files go into a copy of the build folder, where kbuild looks before it looks in 
 """
 
 import copy
+import functools
 import re
+import time
 from dataclasses import replace
 
 from kseries import cache
@@ -23,14 +25,15 @@ CRASH = "the guest (kernel reported|did not finish|stopped)"
 DROP, TRUE, FALSE = "if (!ON) {}", "(ON || ({}))", "(!ON && ({}))"
 
 
+@functools.cache
 def swept(path):
     return lambda bench: sweep.sweep(bench, [path], passes=1)
 
 
 def case(program, name):
     def run(bench):
-        output = bench.boot(f"{guests.NEVER_IDLE}/kselftests/riscv/{program} -t {name}").output
-        return bench.ktap(output.splitlines())
+        command = f"{guests.NEVER_IDLE}/kselftests/riscv/{program} -t {name} 2>&1"
+        return bench.ktap(bench.boot(command).output.splitlines())
 
     return run
 
@@ -39,6 +42,8 @@ def restore(code, path, complaint):
     return ENTRY, code, DROP, swept(path), f"{complaint}|{CRASH}"
 
 
+FRAME_CHECKS = """!stack_advance(task, &stack, (unsigned long)frame) ||
+\t\t\t     !fp_is_valid(fp, &stack)"""
 CHAIN = case("sse_perf_callchain", "reaches_the_system_call")
 # The file, the code, its rewrite, the test that has to notice, and what it has to say.
 MUTATIONS = {
@@ -87,14 +92,14 @@ MUTATIONS = {
         *(case("sse_perf_kvm", "guest_user"), "== leaks"),
     ),
     "stack bounds": (
-        *(UNWINDER, "addr - (unsigned long)base > size", FALSE),
+        *(UNWINDER, FRAME_CHECKS, FALSE),
         *(case("sse_perf", "callchain_from_unmapped_stack"), CRASH),
     ),
     "pt_regs bounds": (
         *(UNWINDER, "stack.high - sp < sizeof(*regs)", FALSE),
         *(case("sse_perf", "callchain_from_forged_frame"), CRASH),
     ),
-    "interrupt stack": (UNWINDER, "IS_ENABLED(CONFIG_IRQ_STACKS)", FALSE, CHAIN, "irq_work_run"),
+    "interrupt stack": (UNWINDER, "IS_ENABLED(CONFIG_IRQ_STACKS)", FALSE, CHAIN, "handle_IPI"),
     "event frames": (UNWINDER, "in_sse_entry(pc)", FALSE, CHAIN, "sse_event_inject"),
     "graph tracer's key": (
         *("arch/riscv/kernel/ftrace.c", "(void *)frame_pointer, fregs", "ON ? parent : {}"),
@@ -136,9 +141,9 @@ def build_mutant(original):
     return kernel
 
 
-def complaints(bench, test, number):
+def complaints(bench, test, number, timeout):
     """All that `test` finds wrong under one mutation."""
-    machine = replace(bench.machine, append=f"mutation={number}", timeout=90 if number else 0)
+    machine = replace(bench.machine, append=f"mutation={number}", timeout=timeout)
     try:
         results = list(test(replace(bench, machine=machine)))
     except Failure as error:
@@ -158,11 +163,16 @@ def mutations(bench):
                 return kernel
 
         bench = Mutant(**vars(bench))
-        control = complaints(bench, swept("kernel-fault"), 0)
-        yield expect("nothing removed", not control, control)
-
+        # A hang counts only against the time that the same test takes with nothing removed.
+        limits = {}
         for number, (name, (*_, test, wanted)) in enumerate(MUTATIONS.items(), 1):
-            found = complaints(bench, test, number)
+            if CRASH in wanted and test not in limits:
+                start = time.monotonic()
+                control = complaints(bench, test, 0, 0)
+                limits[test] = round(3 * (time.monotonic() - start))
+                yield expect(f"control for {name}", not control, control)
+
+            found = complaints(bench, test, number, limits.get(test, 0))
             line = re.search(rf"^.*({wanted}).*$", found, re.MULTILINE)
             yield expect(name, line, line[0].strip("# ") if line else found or "nothing noticed")
         cache.remove(kernel.folder)

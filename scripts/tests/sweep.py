@@ -30,7 +30,7 @@ PATHS = {
     "kernel_vector_begin? kernel_vector_end?",
     "kvm": "kvm_riscv_vcpu_enter_exit __kvm_riscv_switch_to",
     "pmu": "riscv_pmu_add riscv_pmu_del riscv_pmu_start riscv_pmu_stop riscv_pmu_event_update "
-    "riscv_pmu_event_set_period pmu_sbi_ctr_get_idx pmu_sbi_ctr_clear_idx pmu_sbi_ctr_start "
+    "riscv_pmu_event_set_period? pmu_sbi_ctr_get_idx pmu_sbi_ctr_clear_idx pmu_sbi_ctr_start "
     "pmu_sbi_ctr_stop pmu_sse_disable pmu_sse_enable pmu_sse_start pmu_sse_stop pmu_sse_read",
     "nested": EXCEPTION + "sse_entry do_sse sse_handle? sse_dispatch",
 }
@@ -50,6 +50,7 @@ UNREACHABLE = [
         "QEMU raises no exception beyond the kernel's table",
     ),
     ("__kvm_riscv_switch_to", r"(?<=^sret\n)(c\.)?nop", PATHS, "padding after sret"),
+    ("sse_entry", r"^unimp", PATHS, "completion does not return"),
 ]
 # lockdep and the last event's traces vary a path's length, so one pass can step over a place.
 PASSES = 8
@@ -153,7 +154,9 @@ def satp_window(functions, landed):
     code = [item for n in SWITCH_MM.split() for item in functions.get(n.rstrip("?"), {}).items()]
     after_satp = {address + 4 for address, insn in code if insn.startswith("csrw satp")}
     window, readable = after_satp & landed["use-mm"], landed["use-mm", "user-readable"]
-    return expect("no user copy after the satp write", window and readable and not window & readable)
+    return expect(
+        "no user copy after the satp write", window and readable and not window & readable
+    )
 
 
 def interrupt_window(functions, landed):

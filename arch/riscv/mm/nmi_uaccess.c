@@ -7,10 +7,10 @@
 #include <linux/minmax.h>
 #include <linux/mm.h>
 #include <linux/percpu.h>
+#include <linux/perf_event.h>
 #include <linux/uaccess.h>
 
 #include <asm/csr.h>
-#include <asm/perf_event.h>
 #include <asm/tlb.h>
 
 DEFINE_PER_CPU(bool, mm_switching);
@@ -29,6 +29,7 @@ bool nmi_uaccess_okay(void)
 	       (csr_read(CSR_SATP) & SATP_PPN) == virt_to_pfn(mm->pgd);
 }
 
+#ifdef CONFIG_PERF_EVENTS
 /**
  * copy_from_user_nmi() - copy from user space in any context
  * @to: kernel buffer
@@ -60,3 +61,4 @@ unsigned long copy_from_user_nmi(void *to, const void __user *from, unsigned lon
 
 	return n;
 }
+#endif

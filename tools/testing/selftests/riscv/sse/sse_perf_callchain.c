@@ -21,35 +21,46 @@ static struct symbol {
 } symbols[MAX_SYMBOLS];
 static unsigned long nr_symbols;
 
+static int by_address(const void *a, const void *b)
+{
+	const struct symbol *first = a, *second = b;
+
+	return (first->address > second->address) - (first->address < second->address);
+}
+
 static bool read_symbols(void)
 {
 	FILE *file = fopen("/proc/kallsyms", "r");
 	struct symbol *next = symbols;
 
+	/* Leave out local labels, among them the "skip_" ones within handle_exception(). */
 	while (file && next < symbols + MAX_SYMBOLS &&
 	       fscanf(file, "%lx %*c %ms%*[^\n]", &next->address, &next->name) == 2)
-		next += next->address && !strchr("$.", next->name[0]);
+		next += next->address && !strchr("$.", next->name[0]) &&
+			!strstr(next->name, "skip_s");
 	nr_symbols = next - symbols;
+	qsort(symbols, nr_symbols, sizeof(*symbols), by_address);
 
 	return nr_symbols;
 }
 
-/* Is @address, or the call that it returns from, in the function @name? */
+/* Is @address in the function @name, which may share its start with other symbols? */
 static bool is_in(unsigned long address, const char *name)
 {
-	static struct { unsigned long address; const char *name; } cache[251];
-	typeof(*cache) *entry = &cache[address % ARRAY_SIZE(cache)];
-	unsigned long best = 0;
+	unsigned long low = 0, high = nr_symbols;
 
-	for (unsigned long i = 0; entry->address != address && i < nr_symbols; i++) {
-		if (symbols[i].address <= address && symbols[i].address > best) {
-			best = symbols[i].address;
-			entry->name = symbols[i].name;
-		}
+	while (high - low > 1) {
+		unsigned long middle = (low + high) / 2;
+
+		*(symbols[middle].address <= address ? &low : &high) = middle;
 	}
-	entry->address = address;
 
-	return entry->name && !strcmp(entry->name, name);
+	for (long i = low; i >= 0 && symbols[i].address == symbols[low].address; i--) {
+		if (!strcmp(symbols[i].name, name))
+			return true;
+	}
+
+	return false;
 }
 
 FIXTURE(kernel) {};
@@ -62,7 +73,7 @@ FIXTURE_VARIANT(kernel) {
 };
 
 #define TASK_CALLERS	"__riscv_sys_ioctl", "do_trap_ecall_u", "handle_exception"
-#define IRQ_CALLERS	"irq_work_run_list", "call_on_irq_stack", "do_irq", "handle_exception", \
+#define IRQ_CALLERS	"handle_IPI", "call_on_irq_stack", "do_irq", "handle_exception", \
 			TASK_CALLERS
 #define EVENT_CALLERS	"sse_dispatch", "do_sse", "sse_entry", "sse_event_inject", IRQ_CALLERS
 
