@@ -80,6 +80,8 @@ def checkpatch(tree: Tree) -> None:
         mbox.write_mbox(tree, tree.catalog.names, Path(name), signoff=False)
         command = f"{CHECKPATCH} {{mbox}}/*/*.patch"
         lint(tree, "sh", "-c", command, cwd="linux", mbox=Path(name))
+    own = [name for name in project_files(tree) if re.fullmatch(r"scripts/.*\.c", name)]
+    lint(tree, *CHECKPATCH.split(), "--file", *(f"{{project}}/{n}" for n in own), cwd="linux")
 
 
 def kernel_doc(tree: Tree) -> None:

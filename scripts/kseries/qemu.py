@@ -27,7 +27,8 @@ REPAIRS = {
 OPTIONS = """
     --target-list=riscv64-softmmu --without-default-features --without-default-devices
     --with-devices-riscv64=virt --enable-fdt=system --enable-virtfs --enable-attr
-    --enable-plugins --disable-download --disable-debug-info --disable-werror --disable-install-blobs
+    --enable-plugins --disable-download --disable-debug-info --disable-werror
+    --disable-install-blobs
 """
 DEVICES = "CONFIG_RISCV_VIRT=y\nCONFIG_VIRTIO_9P=y\nCONFIG_VIRTIO_BLK=y\n"
 PROGRAM = "qemu-system-riscv64"
@@ -73,7 +74,7 @@ def fill(target: Path) -> None:
 
 
 def repaired() -> Path:
-    folder = cache.root() / f"qemu-{cache.digest(REPAIRS, OPTIONS, DEVICES)}"
+    folder = cache.root() / f"qemu-{cache.digest(REPAIRS, OPTIONS.split(), DEVICES)}"
     return cache.produce(folder, fill) / PROGRAM
 
 

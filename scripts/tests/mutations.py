@@ -123,8 +123,8 @@ def build_mutant(original):
     for number, (name, (file, code, rewrite, *_)) in enumerate(MUTATIONS.items(), 1):
         if texts[file].count(code) != 1:
             raise Failure(f"{file} does not have the code for '{name}' exactly once")
-        rewrite = rewrite.replace("ON", "(mutation == NUMBER)").replace("NUMBER", str(number))
-        texts[file] = texts[file].replace(code, rewrite.format(code))
+        new = rewrite.replace("ON", "(mutation == NUMBER)").replace("NUMBER", str(number))
+        texts[file] = texts[file].replace(code, new.format(code))
     texts[ENTRY] += "#include <linux/moduleparam.h>\nint mutation;\n"
     texts[ENTRY] += "core_param(mutation, mutation, int, 0);\n"
 

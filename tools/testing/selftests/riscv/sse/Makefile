@@ -19,6 +19,8 @@ LDLIBS += -pthread
 
 include ../../lib.mk
 
+$(OUTPUT)/sse_perf_callchain: CFLAGS += -fno-inline
+
 $(OUTPUT)/modules: FORCE
 	$(Q)$(MAKE) -C $(KDIR) M=$(CURDIR)/module MO=$(OUTPUT)/module.out modules
 	$(Q)rm -rf $@ && mkdir $@ && cp $(OUTPUT)/module.out/*.ko $@

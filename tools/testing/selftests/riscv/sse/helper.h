@@ -18,6 +18,9 @@
 #define LOCAL_SOFTWARE	0xffff0000U
 #define GLOBAL_SOFTWARE	0xffff8000U
 
+/* Declare a label that is defined in inline assembly. */
+#define ASM_LABEL(name)	extern const char name[]
+
 #define NO_HELPER "needs root, and the test modules built for this kernel"
 
 /* Open a test module's device, loading it from beside this program if need be. */

@@ -11,7 +11,7 @@
 
 #define PERIOD		200003
 #define SAMPLES		100
-#define MAX_SYMBOLS	(1 << 20)
+#define MAX_SYMBOLS	1000000
 #define TRACING		"/sys/kernel/tracing/instances/sse_selftest/"
 #define TRACED		"*sys_ioctl *faccessat *ipi_* sse_*"
 
@@ -119,7 +119,7 @@ FIXTURE_TEARDOWN_PARENT(kernel)
 }
 
 static struct sse_helper_spin work = { .loops = 1000000 };
-static const FIXTURE_VARIANT(kernel) *wanted;
+static const char *const *wanted;
 static const char *missing;
 
 static int check_kernel_chain(const uint64_t *fields)
@@ -131,10 +131,9 @@ static int check_kernel_chain(const uint64_t *fields)
 	    sample.ip - work.irqs_on >= SSE_HELPER_SPIN_SIZE)
 		return 0;
 
-	for (uint64_t i = 0; i < sample.depth && found < ARRAY_SIZE(wanted->callers); i++)
-		found += wanted->callers[found] && is_in(sample.chain[i], wanted->callers[found]);
-	if (found < ARRAY_SIZE(wanted->callers) && wanted->callers[found])
-		missing = wanted->callers[found];
+	for (uint64_t i = 0; i < sample.depth && wanted[found]; i++)
+		found += is_in(sample.chain[i], wanted[found]);
+	missing = wanted[found] ?: missing;
 
 	return 1;
 }
@@ -149,10 +148,11 @@ TEST_F_TIMEOUT(kernel, reaches_the_system_call, 300)
 		SKIP(return, NO_HELPER);
 	if (variant->stack != SSE_HELPER_TASK)
 		need_sse(_metadata);
-	if (variant->stack == SSE_HELPER_EVENT && ioctl(helper, SSE_HELPER_REGISTER, LOCAL_SOFTWARE))
+	if (variant->stack == SSE_HELPER_EVENT &&
+	    ioctl(helper, SSE_HELPER_REGISTER, LOCAL_SOFTWARE))
 		SKIP(return, "cannot register the local software event");
 
-	wanted = variant;
+	wanted = variant->callers;
 	work.stack = variant->stack;
 	open_or_skip(_metadata, &cycles, &attr);
 	for (int i = 0; i < 100 * SAMPLES && cycles.matches < SAMPLES; i++) {
@@ -213,9 +213,10 @@ TEST_F_TIMEOUT(tracer, chain_from_return_hook, 300)
 #define DEPTH	5
 
 static unsigned long returns[DEPTH];
-extern const char user_loop[], user_loop_end[];
+ASM_LABEL(user_loop);
+ASM_LABEL(user_loop_end);
 
-static __attribute__((__noinline__)) void innermost(void)
+static void innermost(void)
 {
 	unsigned long loops = 1000000;
 
@@ -224,7 +225,7 @@ static __attribute__((__noinline__)) void innermost(void)
 		     : "+r" (loops) : : "memory");
 }
 
-static __attribute__((__noinline__)) void descend(int level)
+static void descend(int level)
 {
 	returns[level] = (unsigned long)__builtin_return_address(0);
 	if (level > 1)

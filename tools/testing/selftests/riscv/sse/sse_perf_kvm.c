@@ -43,7 +43,8 @@ VM_CODE(guest_code,
 	"	bnez	t0, 2b\n"
 	"3:	sb	zero, (s1)\n"
 	"	j	1b");
-extern const char guest_loop[], guest_loop_end[];
+ASM_LABEL(guest_loop);
+ASM_LABEL(guest_loop_end);
 
 static unsigned long by_mode[PERF_RECORD_MISC_CPUMODE_MASK + 1], leaks;
 

@@ -37,12 +37,8 @@
 #define GUEST_IN	0x400
 #define GUEST_OUT	(160 * sizeof(long))
 
-/* A user thread can also spoil gp and tp. */
-SWEEP_FUNCTION(user_syscall, "3,4," SWEEP_REGS, "ecall");
-SWEEP_FUNCTION(user_store, "3,4," SWEEP_REGS, "sb a0, (a1)");
-void user_syscall(unsigned long *x);
-void user_store(unsigned long *x);
-extern const char user_syscall_end[], user_store_body[];
+SWEEP_FUNCTION(user_syscall, "ecall");
+SWEEP_FUNCTION(user_store, "sb a0, (a1)");
 
 #define GUEST_REGS	"2,3,4," SWEEP_REGS
 

@@ -23,7 +23,7 @@ enum sse_sweep_path {
 };
 
 /* Both events are pinned to CPU 0, with this period. */
-#define SSE_SWEEP_PERIOD	(1ULL << 40)
+#define SSE_SWEEP_PERIOD	0x10000000000ULL
 
 struct sse_sweep_setup {
 	__s32 aimed_fd;		/* a perf event that counts cycles */
@@ -74,26 +74,35 @@ struct sse_sweep_result {
 #define SWEEP_REGS	"1,5,6,7,8,9,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,10"
 #define SWEEP_EACH(list, insn)	".irp n," list "\n" insn ".endr\n"
 
+/* A user thread can also spoil gp and tp. */
+#ifdef __KERNEL__
+#define SWEEP_SET(insn)		SWEEP_EACH(SWEEP_REGS, insn)
+#else
+#define SWEEP_SET(insn)		SWEEP_EACH("3,4," SWEEP_REGS, insn)
+#endif
+
 /*
- * Define "void name(unsigned long x[32])", which loads the registers in @list
- * from x[], runs @body with x[0] on top of the stack, and stores them back.
- * The labels name_body and name_end enclose @body.
+ * Define a function that loads the registers from x[], runs @body with x[0] on
+ * top of the stack, and stores them back. The labels name_body and name_end
+ * enclose @body.
  */
-#define SWEEP_FUNCTION(name, list, body)				\
+#define SWEEP_FUNCTION(name, body)					\
+	void name(unsigned long *x);					\
+	extern const char name##_body[], name##_end[];			\
 	asm(".pushsection .text\n"					\
 	    ".type " #name ", @function\n"				\
 	    #name ": addi sp, sp, -512\n"				\
-	    SWEEP_EACH(list, SWEEP_STORE("x\\n", "32 + \\n", "sp"))	\
+	    SWEEP_SET(SWEEP_STORE("x\\n", "32 + \\n", "sp"))		\
 	    SWEEP_LOAD("t0", "0", "a0")					\
 	    SWEEP_STORE("t0", "0", "sp")				\
-	    SWEEP_EACH(list, SWEEP_LOAD("x\\n", "\\n", "a0"))		\
+	    SWEEP_SET(SWEEP_LOAD("x\\n", "\\n", "a0"))			\
 	    #name "_body: " body "\n"					\
 	    #name "_end:\n"						\
-	    SWEEP_EACH(list, SWEEP_STORE("x\\n", "\\n", "sp"))		\
+	    SWEEP_SET(SWEEP_STORE("x\\n", "\\n", "sp"))			\
 	    SWEEP_LOAD("a0", "32 + 10", "sp")				\
-	    SWEEP_EACH(list, SWEEP_LOAD("t0", "\\n", "sp")		\
-			     SWEEP_STORE("t0", "\\n", "a0"))		\
-	    SWEEP_EACH(list, SWEEP_LOAD("x\\n", "32 + \\n", "sp"))	\
+	    SWEEP_SET(SWEEP_LOAD("t0", "\\n", "sp")			\
+		      SWEEP_STORE("t0", "\\n", "a0"))			\
+	    SWEEP_SET(SWEEP_LOAD("x\\n", "32 + \\n", "sp"))		\
 	    "addi sp, sp, 512\n"					\
 	    "ret\n"							\
 	    ".size " #name ", . - " #name "\n"				\
@@ -128,12 +137,6 @@ bool sweep_can_use(struct perf_event *event);
 int sweep_paths_init(void);
 void sweep_paths_exit(void);
 void sweep_run_path(enum sse_sweep_path path);
-
-void sweep_faults(unsigned long *x);
-void sweep_probed(unsigned long *x);
-void sweep_interrupted(unsigned long *x);
-void sweep_inject(unsigned long *x);
-extern char sweep_probed_body[];
 #endif
 
 #endif /* SSE_SWEEP_H */

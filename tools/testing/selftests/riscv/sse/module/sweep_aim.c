@@ -18,7 +18,7 @@
 #include <linux/uaccess.h>
 #include <linux/vmalloc.h>
 
-#include <asm/cpufeature.h>
+#include <asm/cpufeature-macros.h>
 
 #include "sse_sweep.h"
 
@@ -80,7 +80,7 @@ void sweep_disarm(void)
 {
 	asm volatile(SSE_SWEEP_HINT_CLOSE : : : "memory");
 	WRITE_ONCE(armed, false);
-	result.disturbed = jiffies != armed_at;
+	result.disturbed = time_after(jiffies, armed_at);
 	if (!result.landed)
 		overflow_after(SSE_SWEEP_PERIOD);
 }

@@ -18,13 +18,13 @@
 /* Long enough for the vector unit, where the kernel uses it. */
 #define LONG_COPY	1024
 
-SWEEP_FUNCTION(sweep_faults, SWEEP_REGS,
+SWEEP_FUNCTION(sweep_faults,
 	       "1: lb zero, (a0)\n2: sb zero, (a0)\n3: lb zero, (a1)\n4:\n"
 	       _ASM_EXTABLE(1b, 2b) _ASM_EXTABLE(2b, 3b) _ASM_EXTABLE(3b, 4b));
-SWEEP_FUNCTION(sweep_probed, SWEEP_REGS, "xori a0, a0, 1");
-SWEEP_FUNCTION(sweep_interrupted, SWEEP_REGS, "csrsi sstatus, 2; nop; csrci sstatus, 2");
+SWEEP_FUNCTION(sweep_probed, "xori a0, a0, 1");
+SWEEP_FUNCTION(sweep_interrupted, "csrsi sstatus, 2; nop; csrci sstatus, 2");
 /* The event that this injects finds sp, gp and tp unusable. */
-SWEEP_FUNCTION(sweep_inject, SWEEP_REGS,
+SWEEP_FUNCTION(sweep_inject,
 	       "not sp, sp; not gp, gp; not tp, tp; ecall; not sp, sp; not gp, gp; not tp, tp");
 
 static unsigned long given[32], wanted[32];
