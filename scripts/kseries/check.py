@@ -81,7 +81,9 @@ def checkpatch(tree: Tree) -> None:
         command = f"{CHECKPATCH} {{mbox}}/*/*.patch"
         lint(tree, "sh", "-c", command, cwd="linux", mbox=Path(name))
     own = [name for name in project_files(tree) if re.fullmatch(r"scripts/.*\.c", name)]
-    lint(tree, *CHECKPATCH.split(), "--file", *(f"{{project}}/{n}" for n in own), cwd="linux")
+    # These are not kernel code, and use glib's and the C library's types.
+    options = ("--ignore", "CAMELCASE,PREFER_KERNEL_TYPES", "--file")
+    lint(tree, *CHECKPATCH.split(), *options, *(f"{{project}}/{n}" for n in own), cwd="linux")
 
 
 def kernel_doc(tree: Tree) -> None:
