@@ -397,3 +397,9 @@ bool riscv_pmu_sse_active(void)
 {
 	return pmu_sse_event;
 }
+
+/* Overflows should come through SSE, but firmware has not restored that on this CPU. */
+bool riscv_pmu_sse_lost(void)
+{
+	return pmu_sse_event && !sse_event_is_live(pmu_sse_event);
+}

@@ -13,6 +13,7 @@ union sbi_pmu_ctr_info;
 int riscv_pmu_sse_setup(struct riscv_pmu *pmu, const union sbi_pmu_ctr_info *counters);
 int riscv_pmu_sse_teardown(void);
 bool riscv_pmu_sse_active(void);
+bool riscv_pmu_sse_lost(void);
 
 #else
 
@@ -24,6 +25,7 @@ static inline int riscv_pmu_sse_setup(struct riscv_pmu *pmu,
 
 static inline int riscv_pmu_sse_teardown(void) { return 0; }
 static inline bool riscv_pmu_sse_active(void) { return false; }
+static inline bool riscv_pmu_sse_lost(void) { return false; }
 
 #endif /* CONFIG_RISCV_PMU_SBI_SSE */
 #endif /* _RISCV_PMU_SSE_H */

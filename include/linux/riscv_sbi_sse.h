@@ -36,6 +36,7 @@ int sse_event_enable_local(struct sse_event *event);
 int sse_event_disable_local(struct sse_event *event);
 int sse_event_set_target_cpu(struct sse_event *event, unsigned int cpu);
 int sse_event_inject(struct sse_event *event, unsigned int cpu);
+bool sse_event_is_live(struct sse_event *event);
 void sse_event_set_lazy_regs(struct sse_event *event);
 int sse_event_fetch_regs(struct sse_event *event, struct pt_regs *regs);
 
@@ -63,6 +64,7 @@ static inline int sse_event_inject(struct sse_event *event, unsigned int cpu)
 	return -EOPNOTSUPP;
 }
 
+static inline bool sse_event_is_live(struct sse_event *event) { return false; }
 static inline void sse_event_set_lazy_regs(struct sse_event *event) { }
 
 static inline int sse_event_fetch_regs(struct sse_event *event, struct pt_regs *regs)

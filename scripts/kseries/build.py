@@ -75,10 +75,11 @@ class Kernel:
         step(f"{title} ({self.name})", self.make(*args), self.folder / "build.log")
 
     def fragments(self) -> dict[str, str]:
-        """configs/<part>.config and configs/<arch>-<part>.config, for each part of the variant."""
+        """configs/[<arch>-]<part>.config for each part, and configs/<profile>-<series>.config."""
         variant = self.variant
         parts = ["base", variant.arch, variant.profile, *(["llvm"] if variant.llvm else [])]
         names = [n for part in [*parts, *variant.series] for n in (part, f"{variant.arch}-{part}")]
+        names += [f"{variant.profile}-{series}" for series in variant.series]
         paths = [self.tree.project / "configs" / f"{name}.config" for name in names]
         return parse_config("\n".join(read_source(path) for path in paths if path.exists()))
 

@@ -10,12 +10,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import qemu, roots
 from .build import Kernel
-from .host import PROJECT, Argv, Failure, encode, read_log, read_source, spawn, tail
+from .host import PROJECT, Argv, Failure, capture, encode, read_log, read_source, spawn, tail
 from .settings import Machine
 
 DEFAULT_CPU = {"riscv": "rv64,sscofpmf=on,zabha=on,zacas=on,svvptc=on", "riscv32": "rv32"}
@@ -51,9 +51,10 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
 
     firmware = machine.firmware or roots.opensbi(arch)
     files = {"image": image, "firmware": firmware}
+    files |= {"share": machine.share} if machine.share else {}
     files |= {"qemu": qemu.repaired()} if machine.repaired_qemu and arch == "riscv" else {}
     files |= {"plugin": qemu.plugin(machine.plugin[0])} if machine.plugin else {}
-    box = roots.tools("toolchain", **{"job": job, **shares}, **files)
+    box = roots.tools("toolchain", **{"job": job, **shares, **files})
     console = f"stdio,signal=off,mux=on,logfile={box['job']}/console"
     bits = 32 if arch == "riscv32" else 64
     argv = [box["qemu"] if "qemu" in files else f"qemu-system-riscv{bits}"]
@@ -72,6 +73,12 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
         argv += ["-fsdev", options + ("" if name in ("job", "share") else ",readonly=on")]
         argv += ["-device", f"virtio-9p-device,fsdev={name},mount_tag={name}"]
     return box.command(argv)
+
+
+def dump_device_tree(kernel: Kernel, machine: Machine, path: Path) -> None:
+    """Write the device tree that QEMU would give the machine."""
+    dumping = replace(machine, share=path.parent, options=("-M", f"dumpdtb={{share}}/{path.name}"))
+    capture(qemu_command(kernel, dumping, path.parent, kernel.image, shell=False))
 
 
 def watch(process: subprocess.Popen[bytes], job: Path, seconds: float, echo: bool) -> bool:
@@ -97,8 +104,13 @@ def boot(
     name: str = "run",
     echo: bool = False,
     image: Path | None = None,
+    abrupt: bool = False,
+    expected: str = "(?!)",
 ) -> Outcome:
-    """Run `command`, or a shell on the terminal. Any trouble in the kernel is a Failure."""
+    """Run `command`, or a shell on the terminal. Any trouble in the kernel is a Failure.
+
+    An `abrupt` command stops the machine itself. Lines that match `expected` are no trouble.
+    """
     logs = kernel.tree.project / "out" / "logs"
     logs.mkdir(parents=True, exist_ok=True)
     log = logs / f"{name}.log"
@@ -132,11 +144,12 @@ def boot(
 
     if in_time and process.returncode:
         raise Failure(f"QEMU failed:\n{tail(complaint)}")
-    if trouble := next((line for line in console.splitlines() if TROUBLE.search(line)), ""):
+    lines = [line for line in console.splitlines() if not re.search(expected, line)]
+    if trouble := next((line for line in lines if TROUBLE.search(line)), ""):
         problem = f"the guest kernel reported: {trouble.strip()}"
     elif not in_time:
         problem = f"the guest did not finish within {limit} s (TIMEOUT sets the limit)"
-    elif not status and not shell:
+    elif not (status or shell or abrupt):
         problem = "the guest stopped before the command ended"
     else:
         return Outcome(int(status or 0), output, console, complaint)

@@ -59,6 +59,11 @@ def kunit(bench):
     )
 
 
+def firmware_faults(bench):
+    outcome = bench.boot("true", "kunit.enable=1 kunit.filter_glob=riscv_sbi_sse_fault")
+    return bench.ktap(outcome.console.splitlines())
+
+
 def selftest(bench, name, append="", may_skip=()):
     busy = NEVER_IDLE if bench.machine.icount else ""
     outcome = bench.boot(f"{busy}/kselftests/run_kselftest.sh -t riscv:{name}", append)

@@ -4,7 +4,7 @@
 from kseries.guest import DEFAULT_CPU
 from kseries.runner import Test, unit_tests
 
-from . import guests, kvm, mutations, sweep
+from . import guests, kvm, lifecycle, module, mutations, sweep
 
 RV64 = {"arch": "riscv"}
 DEBUG = {"arch": "riscv", "profile": "debug"}
@@ -46,6 +46,23 @@ TESTS = [
     Test("kvm-samples-debug", guests.kvm_samples, DEBUG, EXACT | HOST),
     Test("sweep-debug", sweep.sweep, DEBUG, EXACT | HOST),
     Test("perf-mix-debug", guests.perf_mix, DEBUG, FOUR),
+    Test("faults-debug", guests.firmware_faults, DEBUG, FOUR),
+    Test("module", module.stress, DEBUG, FOUR),
+    Test("module-script", module.script, DEBUG, FOUR),
+    Test("module-one-cpu", module.stress, DEBUG, {"smp": 1}),
+    Test("module-max", module.stress, DEBUG, {"smp": 2, "cpu": "max"}),
+    Test("module-aia", module.stress, DEBUG, FOUR | {"options": ("-M", "aia=aplic-imsic")}),
+    Test("module-eight-harts", module.stress, DEBUG, {"smp": 8}),
+    Test("hotplug", lifecycle.hotplug, DEBUG, FOUR),
+    Test("idle", lifecycle.idle, DEBUG, FOUR),
+    Test("suspend", lifecycle.suspend, DEBUG, FOUR),
+    Test("hibernation", lifecycle.hibernation, DEBUG, FOUR),
+    Test("shutdown", lifecycle.shutdown, DEBUG, FOUR | {"repaired_qemu": True}),
+    Test("kexec", lifecycle.kexec, DEBUG, FOUR),
+    Test("kdump", lifecycle.kdump, DEBUG, FOUR),
+    Test("reclaim", lifecycle.reclaim, DEBUG, FOUR),
+    Test("kexec-stock", lifecycle.kexec_stock, DEBUG, FOUR, full=True),
+    Test("module-rv32", module.without_programs, RV32, FOUR, full=True),
     Test("kunit-rv32", guests.kunit, RV32, FOUR, full=True),
     Test("kunit-up", guests.kunit, UP, {"smp": 1}, full=True),
     Test("perf-sse-up", guests.perf_by_sse, UP, EXACT, full=True),

@@ -60,8 +60,12 @@ int sbi_sse_call(int fid, unsigned long arg0, unsigned long arg1,
 		 unsigned long arg2, phys_addr_t buffer)
 {
 	unsigned long high = IS_ENABLED(CONFIG_32BIT) ? upper_32_bits(buffer) : 0;
+	long error = sse_fake_call(fid, arg0, arg1, arg2, buffer);
 
-	switch (sbi_ecall(SBI_EXT_SSE, fid, arg0, arg1, arg2, buffer, high, 0).error) {
+	if (error == SSE_FAKE_DECLINED)
+		error = sbi_ecall(SBI_EXT_SSE, fid, arg0, arg1, arg2, buffer, high, 0).error;
+
+	switch (error) {
 	case SBI_SUCCESS:
 	case SBI_ERR_ALREADY_STARTED:
 	case SBI_ERR_ALREADY_STOPPED:
@@ -136,6 +140,7 @@ int sse_context_init(struct sse_context *ctx, u32 id, int cpu,
 
 	ctx->id = id;
 	ctx->handle = handle;
+	sse_fake_note_context(ctx, true);
 	ctx->cpu = cpu < 0 ? NULL : per_cpu_ptr(&sse_cpu, cpu);
 
 	ctx->stack = sse_stack_alloc(node);
@@ -154,6 +159,7 @@ int sse_context_init(struct sse_context *ctx, u32 id, int cpu,
 
 void sse_context_destroy(struct sse_context *ctx)
 {
+	sse_fake_note_context(ctx, false);
 	if (ctx->scs)
 		scs_free(ctx->scs);
 	sse_stack_free(ctx->stack);

@@ -7,6 +7,9 @@
 
 #include <asm/asm.h>
 #include <asm/asm-offsets.h>
+#include <asm/alternative-macros.h>
+#include <asm/csr.h>
+#include <asm/hwcap.h>
 
 	.section .noinstr.text, "ax"
 
@@ -101,3 +104,28 @@ SYM_INNER_LABEL(sse_entry_end, SYM_L_GLOBAL)
 	/* The call returns only if firmware has lost track of the event. */
 	unimp
 SYM_CODE_END(sse_entry)
+
+/*
+ * Complete the innermost running event, if there is one, and return to the
+ * caller instead of to what the event interrupted. Interrupts must be off.
+ */
+SYM_FUNC_START(sse_abandon_running)
+	csrr	t0, CSR_STATUS
+	la	t1, 1f
+	csrw	CSR_EPC, t1
+	li	t1, SR_SPP
+	csrs	CSR_STATUS, t1
+	li	t1, SR_SPIE
+	csrc	CSR_STATUS, t1
+	li	t1, HSTATUS_SPV
+	ALTERNATIVE("nop", __stringify(csrc CSR_HSTATUS, t1), 0, RISCV_ISA_EXT_H, 1)
+
+	li	a7, SBI_EXT_SSE
+	li	a6, SBI_EXT_SSE_COMPLETE
+	ecall
+
+	/* Firmware has brought back the interrupted flags. */
+1:	csrw	CSR_STATUS, t0
+	ALTERNATIVE("nop", __stringify(csrc CSR_HSTATUS, t1), 0, RISCV_ISA_EXT_H, 1)
+	ret
+SYM_FUNC_END(sse_abandon_running)

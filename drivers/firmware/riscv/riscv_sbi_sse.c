@@ -14,16 +14,13 @@
 #include <linux/bitfield.h>
 #include <linux/cleanup.h>
 #include <linux/cpu.h>
-#include <linux/cpuhotplug.h>
 #include <linux/delay.h>
 #include <linux/export.h>
-#include <linux/list.h>
-#include <linux/mutex.h>
-#include <linux/riscv_sbi_sse.h>
+#include <linux/rculist.h>
 #include <linux/slab.h>
 #include <linux/smp.h>
 
-#include <asm/sse.h>
+#include "riscv_sbi_sse.h"
 
 #define CREATE_TRACE_POINTS
 #include <trace/events/riscv_sse.h>
@@ -31,82 +28,24 @@
 /* How long to wait for a global event's handler to finish on another hart. */
 #define SSE_RUNNING_WAIT_US	100000
 
-/**
- * struct sse_slot - one state machine in firmware
- * @ctx: the stacks and buffer that the registration points at
- * @event: the owner
- * @cpu: where the event is delivered
- * @wanted: the state that the client asked for
- * @state: the state in firmware, with RUNNING counted as ENABLED
- * @undo: @wanted as it was before an operation on all CPUs
- * @changing: a change is under way, which an NMI must not disturb
- *
- * A slot changes only on @cpu, with interrupts off, or while @cpu is offline.
- */
-struct sse_slot {
-	struct sse_context ctx;
-	struct sse_event *event;
-	unsigned int cpu;
-	enum sbi_sse_state wanted;
-	enum sbi_sse_state state;
-	enum sbi_sse_state undo;
-	bool changing;
-};
-
-/**
- * struct sse_event - a client's registration
- * @node: in sse_events
- * @id: the event
- * @priority: lower values preempt higher ones
- * @handler: the client's callback
- * @arg: its argument
- * @lazy_regs: the handler fetches a6 and a7 itself
- * @orphan: registration failed, and firmware has not let go of every slot
- * @nr_slots: one for a global event, else one per CPU number
- * @slots: NULL for CPUs that are not possible
- */
-struct sse_event {
-	struct list_head node;
-	u32 id;
-	u32 priority;
-	sse_event_handler_fn *handler;
-	void *arg;
-	bool lazy_regs;
-	bool orphan;
-	unsigned int nr_slots;
-	struct sse_slot *slots[] __counted_by(nr_slots);
-};
-
 /*
  * sse_lock serializes the sleeping calls, and nests inside cpus_read_lock().
- * That keeps the hotplug callbacks out, so they take no lock of their own.
+ * That keeps the hotplug callbacks out. Code that cannot sleep walks the list
+ * under RCU, by having interrupts off.
  */
-static DEFINE_MUTEX(sse_lock);
-static LIST_HEAD(sse_events);
+DEFINE_MUTEX(sse_lock);
+LIST_HEAD(sse_events);
 
 /* What sse_event_register() returns while the extension is unusable. */
-static int sse_unusable __ro_after_init = -EOPNOTSUPP;
-
-static bool sse_is_global(const struct sse_event *event)
-{
-	return event->id & SBI_SSE_EVENT_GLOBAL;
-}
-
-/* The indexes of event->slots that are in use. */
-static const struct cpumask *sse_indexes(const struct sse_event *event)
-{
-	return sse_is_global(event) ? cpumask_of(0) : cpu_possible_mask;
-}
-
-static struct sse_slot *sse_slot_of(struct sse_event *event, unsigned int cpu)
-{
-	return event->slots[sse_is_global(event) ? 0 : cpu];
-}
+int sse_unusable __ro_after_init = -EOPNOTSUPP;
 
 static void sse_dispatch(struct sse_context *ctx)
 {
-	struct sse_event *event = container_of(ctx, struct sse_slot, ctx)->event;
+	struct sse_slot *slot = container_of(ctx, struct sse_slot, ctx);
+	struct sse_event *event = slot->event;
 	int err;
+
+	WRITE_ONCE(slot->count, slot->count + 1);
 
 	if (!READ_ONCE(event->lazy_regs) && sse_context_fetch_regs(ctx))
 		pr_err_once("event %#x: cannot read a6 and a7\n", event->id);
@@ -156,11 +95,15 @@ static int sse_fw_disable(struct sse_slot *slot)
 	return err;
 }
 
-/* Step firmware to @goal. On failure, slot->state says how far it got. */
-static int sse_slot_move(struct sse_slot *slot, enum sbi_sse_state goal)
+/* Return the event's state in firmware, or a negative errno. */
+int sse_read_state(struct sse_context *ctx)
 {
-	lockdep_assert_irqs_disabled();
+	return sbi_sse_read_attrs(ctx) ?:
+	       FIELD_GET(SBI_SSE_STATUS_STATE, ctx->attrs[SBI_SSE_ATTR_STATUS]);
+}
 
+static int sse_slot_step_to(struct sse_slot *slot, enum sbi_sse_state goal)
+{
 	while (slot->state != goal) {
 		enum sbi_sse_state next = SBI_SSE_STATE_REGISTERED;
 		int err;
@@ -181,6 +124,29 @@ static int sse_slot_move(struct sse_slot *slot, enum sbi_sse_state goal)
 	}
 
 	return 0;
+}
+
+/* Step firmware to @goal. On failure, slot->state says how far it got. */
+int sse_slot_move(struct sse_slot *slot, enum sbi_sse_state goal)
+{
+	lockdep_assert_irqs_disabled();
+
+	/* Stopping the hart has done whatever firmware saw fit. Ask, and start afresh. */
+	if (slot->stale) {
+		int ret = sse_read_state(&slot->ctx);
+
+		if (ret < 0)
+			return ret;
+
+		WRITE_ONCE(slot->state, min(ret, SBI_SSE_STATE_ENABLED));
+		ret = sse_slot_step_to(slot, SBI_SSE_STATE_UNUSED);
+		if (ret)
+			return ret;
+
+		slot->stale = false;
+	}
+
+	return sse_slot_step_to(slot, goal);
 }
 
 /* Make @goal the slot's wanted state, if firmware can be brought there. */
@@ -218,7 +184,7 @@ static void sse_request_fn(void *data)
 }
 
 /* sse_slot_set() on the slot's CPU, or for when that CPU is back. */
-static int sse_slot_request(struct sse_slot *slot, enum sbi_sse_state goal)
+int sse_slot_request(struct sse_slot *slot, enum sbi_sse_state goal)
 {
 	struct sse_request req = { .slot = slot, .goal = goal };
 
@@ -272,7 +238,9 @@ static int sse_event_set(struct sse_event *event, enum sbi_sse_state goal)
 
 static void sse_event_free(struct sse_event *event)
 {
-	list_del(&event->node);
+	list_del_rcu(&event->node);
+	synchronize_rcu();
+
 	for (unsigned int i = 0; i < event->nr_slots; i++) {
 		if (event->slots[i])
 			sse_context_destroy(&event->slots[i]->ctx);
@@ -320,7 +288,7 @@ static struct sse_event *sse_event_alloc(u32 id)
 
 	event->nr_slots = nr_slots;
 	event->id = id;
-	list_add(&event->node, &sse_events);
+	INIT_LIST_HEAD(&event->node);
 
 	for_each_cpu(i, sse_indexes(event)) {
 		if (sse_slot_alloc(event, i)) {
@@ -329,6 +297,7 @@ static struct sse_event *sse_event_alloc(u32 id)
 		}
 	}
 	sse_context_publish();
+	list_add_rcu(&event->node, &sse_events);
 
 	return event;
 }
@@ -571,9 +540,12 @@ int sse_event_inject(struct sse_event *event, unsigned int cpu)
 	if (IS_ERR_OR_NULL(event))
 		return -EINVAL;
 
+	/* Keeps the target from going offline. */
+	guard(preempt)();
+
 	/* OpenSBI wants a valid hart even for a global event. */
 	if (sse_is_global(event))
-		cpu = raw_smp_processor_id();
+		cpu = smp_processor_id();
 	else if (cpu >= nr_cpu_ids || !cpu_online(cpu))
 		return -EINVAL;
 
@@ -587,6 +559,32 @@ int sse_event_inject(struct sse_event *event, unsigned int cpu)
 	return sbi_sse_call(SBI_EXT_SSE_INJECT, event->id, cpuid_to_hartid_map(cpu), 0, 0);
 }
 EXPORT_SYMBOL_GPL(sse_event_inject);
+
+/**
+ * sse_event_is_live() - check that an event can be delivered on this CPU
+ * @event: the event
+ *
+ * Coming online and waking from a low-power state cannot fail, but firmware can
+ * refuse to restore delivery there. A client that is about to restart the source
+ * of its event can ask first.
+ *
+ * Context: Any context with preemption disabled.
+ * Return: whether the event is enabled for this CPU, and the CPU takes events.
+ */
+bool sse_event_is_live(struct sse_event *event)
+{
+	unsigned int cpu = smp_processor_id();
+	struct sse_slot *slot;
+
+	if (IS_ERR_OR_NULL(event))
+		return false;
+
+	slot = sse_slot_of(event, cpu);
+
+	return per_cpu(sse_unmasked, cpu) && slot->cpu == cpu && !slot->stale &&
+	       READ_ONCE(slot->state) == SBI_SSE_STATE_ENABLED;
+}
+EXPORT_SYMBOL_GPL(sse_event_is_live);
 
 /**
  * sse_event_set_lazy_regs() - do not fetch a6 and a7 for each event
@@ -627,118 +625,3 @@ int sse_event_fetch_regs(struct sse_event *event, struct pt_regs *regs)
 	return regs == ctx->regs ? sse_context_fetch_regs(ctx) : -EINVAL;
 }
 EXPORT_SYMBOL_GPL(sse_event_fetch_regs);
-
-static int sse_hart_unmask(void)
-{
-	/* A CPU that is starting has not been through __switch_to() yet. */
-	__this_cpu_write(sse_cpu.task, current);
-
-	return sbi_sse_call(SBI_EXT_SSE_HART_UNMASK, 0, 0, 0, 0);
-}
-
-static int sse_hart_mask(void)
-{
-	return sbi_sse_call(SBI_EXT_SSE_HART_MASK, 0, 0, 0, 0);
-}
-
-/* Hotplug cannot fail where these callbacks run, so all they can do is report. */
-static void sse_report(unsigned int cpu, const char *what, int err)
-{
-	if (err)
-		pr_err("CPU%u: cannot %s: %d\n", cpu, what, err);
-}
-
-/*
- * If the CPU could not unregister when it left, stopping the hart has done to
- * the event whatever the firmware saw fit. Ask, and start afresh.
- */
-static int sse_slot_reset(struct sse_slot *slot)
-{
-	int err;
-
-	if (slot->state == SBI_SSE_STATE_UNUSED)
-		return 0;
-
-	err = sbi_sse_read_attrs(&slot->ctx);
-	if (err)
-		return err;
-
-	slot->state = min_t(int, SBI_SSE_STATE_ENABLED,
-			    FIELD_GET(SBI_SSE_STATUS_STATE, slot->ctx.attrs[SBI_SSE_ATTR_STATUS]));
-
-	return sse_slot_move(slot, SBI_SSE_STATE_UNUSED);
-}
-
-static int sse_cpu_starting(unsigned int cpu)
-{
-	struct sse_event *event;
-
-	sse_report(cpu, "unmask events", sse_hart_unmask());
-
-	list_for_each_entry(event, &sse_events, node) {
-		struct sse_slot *slot = sse_slot_of(event, cpu);
-
-		if (!sse_is_global(event))
-			sse_report(cpu, "restore an event",
-				   sse_slot_reset(slot) ?: sse_slot_move(slot, slot->wanted));
-	}
-
-	return 0;
-}
-
-/* Runs in stop_machine(), so every other CPU is awake and can be named from here. */
-static int sse_slot_evacuate(struct sse_slot *slot, unsigned int cpu)
-{
-	if (!sse_is_global(slot->event))
-		return sse_slot_move(slot, SBI_SSE_STATE_UNUSED);
-
-	if (slot->cpu != cpu)
-		return 0;
-
-	slot->cpu = cpumask_any_but(cpu_online_mask, cpu);
-
-	return sse_slot_move(slot, SBI_SSE_STATE_REGISTERED) ?: sse_slot_move(slot, slot->wanted);
-}
-
-static int sse_cpu_dying(unsigned int cpu)
-{
-	struct sse_event *event;
-
-	/* The mask outlives the stop, and covers the next start with the MMU off. */
-	sse_report(cpu, "mask events", sse_hart_mask());
-
-	list_for_each_entry(event, &sse_events, node)
-		sse_report(cpu, "release an event",
-			   sse_slot_evacuate(sse_slot_of(event, cpu), cpu));
-
-	return 0;
-}
-
-static void __init sse_unmask_fn(void *failures)
-{
-	if (sse_hart_unmask())
-		atomic_inc(failures);
-}
-
-static int __init sse_init(void)
-{
-	atomic_t failures = ATOMIC_INIT(0);
-
-	if (!sbi_sse_present)
-		return 0;
-
-	guard(cpus_read_lock)();
-
-	on_each_cpu(sse_unmask_fn, &failures, true);
-	sse_unusable = atomic_read(&failures) ? -EIO :
-		cpuhp_setup_state_nocalls_cpuslocked(CPUHP_AP_RISCV_SSE_STARTING,
-						     "riscv/sse:starting",
-						     sse_cpu_starting, sse_cpu_dying);
-	if (sse_unusable)
-		pr_err("SBI SSE extension is unusable: %d\n", sse_unusable);
-	else
-		pr_info("SBI SSE extension detected\n");
-
-	return sse_unusable;
-}
-arch_initcall(sse_init);

@@ -73,6 +73,7 @@ extern bool sbi_sse_present;
 extern char sse_entry_end[];
 
 asmlinkage void sse_entry(void);
+asmlinkage void sse_abandon_running(void);
 asmlinkage void do_sse(struct sse_context *ctx);
 
 int sse_context_init(struct sse_context *ctx, u32 id, int cpu,
@@ -81,6 +82,17 @@ void sse_context_destroy(struct sse_context *ctx);
 void sse_context_publish(void);
 int sse_context_fetch_regs(struct sse_context *ctx);
 
+#ifdef CONFIG_RISCV_SBI_SSE_FAULT_KUNIT_TEST
+long sse_fake_call(int fid, unsigned long arg0, unsigned long arg1, unsigned long arg2,
+		   phys_addr_t buffer);
+void sse_fake_note_context(struct sse_context *ctx, bool alive);
+#else
+#define sse_fake_call(...)		SSE_FAKE_DECLINED
+#define sse_fake_note_context(...)	do { } while (0)
+#endif
+/* Not an SBI error: the call is for the real firmware. */
+#define SSE_FAKE_DECLINED	1
+
 int sbi_sse_call(int fid, unsigned long arg0, unsigned long arg1,
 		 unsigned long arg2, phys_addr_t buffer);
 int sbi_sse_read_attrs(struct sse_context *ctx);
@@ -88,6 +100,9 @@ int sbi_sse_write_attr(struct sse_context *ctx, enum sbi_sse_attr_id attr,
 		       unsigned long value);
 
 void sse_show_interrupts(struct seq_file *p, int prec);
+void sse_stop_cpu(void);
+void sse_stop_all_cpus(void);
+void sse_release_cpu(bool last);
 struct sse_context *sse_running(void);
 struct pt_regs *sse_user_regs(struct pt_regs *regs);
 
@@ -99,6 +114,9 @@ static __always_inline bool in_sse_entry(unsigned long pc)
 #else
 
 static inline void sse_show_interrupts(struct seq_file *p, int prec) { }
+static inline void sse_stop_cpu(void) { }
+static inline void sse_stop_all_cpus(void) { }
+static inline void sse_release_cpu(bool last) { }
 static inline struct sse_context *sse_running(void) { return NULL; }
 static inline struct pt_regs *sse_user_regs(struct pt_regs *regs) { return regs; }
 static inline bool in_sse_entry(unsigned long pc) { return false; }

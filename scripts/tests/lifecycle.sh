@@ -1,0 +1,83 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# What lifecycle.py's guests can call. Results go to the console, which outlives 9p.
+cpus=/sys/devices/system/cpu
+events=/sys/kernel/debug/sse_events
+
+say() {
+	echo "result: $*" >/dev/kmsg
+}
+
+# Keep injected events and overflows coming on every CPU.
+open_fire() {
+	insmod /kselftests/riscv/modules/sse_inject.ko
+	perf record -q -a -g -F 199 -o /dev/null &
+	recorder=$!
+	until awk '$1 == "0x00010000" { n += $7 } END { exit n < 20 }' $events; do
+		sleep 1
+	done
+}
+
+# QEMU has one cycle counter per hart, which the next perf needs.
+stop_recording() {
+	kill "$recorder"
+	wait "$recorder"
+}
+
+# Say how many samples a new perf takes, and how many events each CPU takes meanwhile.
+delivery() {
+	cat $events >before 2>/dev/null
+	# shellcheck disable=SC2016
+	perf record -a -B -N -F 499 -o data -- sh -c '
+		for cpu in $(seq 0 $(($(nproc) - 1))); do
+			taskset -c $cpu timeout 1 sh -c "while :; do :; done" &
+		done
+		wait' 2>&1 | cat
+	say "$1 samples $(perf report -i data --stats | awk '$1 == "SAMPLE" { print $3; exit }')"
+	for id in 0x00010000 0xffff0000 0xffff8000; do
+		say "$1 $id$(awk -v id=$id '$1 == id {
+			key = $2 == "local" ? $3 : "global"
+			if (FILENAME == "before") old[key] = $7; else printf " %d", $7 - old[key]
+		}' before $events 2>/dev/null)"
+	done
+}
+
+offline() {
+	echo 0 >$cpus/cpu"$1"/online
+}
+
+# The hart may not have reached firmware yet.
+online() {
+	until echo 1 >$cpus/cpu"$1"/online; do sleep 0.1; done 2>/dev/null
+}
+
+# Load kernel $1 with flags $2. Its guest runs the same command, with $stage set.
+load_kernel() {
+	# Alone, because QEMU's harts take minutes over the remote fences.
+	for cpu in 1 2 3; do offline $cpu; done
+	perl -e 'open(my $image, "<", $ARGV[0]) or die; my $line = "stage=2 $ARGV[2]";
+		syscall(294, fileno($image), -1, length($line) + 1, $line, $ARGV[1] + 4) == 0
+			or die "kexec_file_load: $!"' "$1" "$2" "$(sed 's/crashkernel=[^ ]*//' /proc/cmdline)" ||
+		return
+	for cpu in 1 2 3; do online $cpu; done
+}
+
+run_kernel() {
+	perl -e 'syscall(142, 0xfee1dead, 672274793, 0x45584543, 0); die "reboot: $!"'
+}
+
+# 9p does not come back from a sleep. Run the command $1 on copies in memory, and power off.
+without_9p() {
+	mkdir -p /tmp/root/proc /tmp/root/sys /tmp/root/dev /tmp/root/tmp /tmp/root/bin
+	for program in /usr/bin/perf /usr/bin/busybox /usr/bin/mawk /usr/bin/taskset; do
+		# shellcheck disable=SC2046
+		cp -L --parents $program $(ldd $program | grep -o '/[^ ]*') /tmp/root
+	done
+	cp -L --parents /kselftests/riscv/modules/sse_inject.ko /share/lifecycle.sh /tmp/root
+	for folder in proc sys dev; do
+		mount --rbind /$folder /tmp/root/$folder
+	done
+	chroot /tmp/root busybox --install -s /bin
+	PATH=/usr/bin:/bin:/usr/sbin exec chroot /tmp/root sh -c \
+		"cd /tmp; . /share/lifecycle.sh; $1; poweroff -f" </dev/null >/dev/console 2>&1
+}
