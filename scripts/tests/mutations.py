@@ -103,7 +103,7 @@ MUTATIONS = {
     "event frames": (UNWINDER, "in_sse_entry(pc)", FALSE, CHAIN, "sse_event_inject"),
     "graph tracer's key": (
         *("arch/riscv/kernel/ftrace.c", "(void *)frame_pointer, fregs", "ON ? parent : {}"),
-        *(CHAIN, "__riscv_sys_ioctl"),
+        *(CHAIN, "do_trap_ecall_u"),
     ),
     "graph tracer's s0": (
         *("arch/riscv/kernel/mcount.S", "mv\ta0, sp"),

@@ -399,11 +399,11 @@ static void sample_callchains(struct __test_metadata *_metadata, unsigned long s
 
 	attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
 	open_or_skip(_metadata, &cycles, &attr);
-	for (int i = 0; i < 5000 && cycles.samples < 2000; i++) {
+	for (int i = 0; i < 20000 && cycles.samples < 8000; i++) {
 		hostile_syscalls(sp, s0, a0);
 		sampler_drain(&cycles);
 	}
-	EXPECT_GE(cycles.samples, 2000);
+	EXPECT_GE(cycles.samples, 8000);
 }
 
 TEST(callchain_from_unmapped_stack)
