@@ -16,10 +16,11 @@ MODULE_PARM_DESC(crash, "Panic in the next local event, nested in a global one, 
 
 static struct sse_event *local, *global;
 static struct task_struct *injector;
+static int doomed_cpu = -1;
 
 static int local_handler(u32 id, void *arg, struct pt_regs *regs)
 {
-	if (READ_ONCE(crash) && (preempt_count() & NMI_MASK) > NMI_OFFSET)
+	if (READ_ONCE(doomed_cpu) == smp_processor_id())
 		panic("sse_inject: crash in a handler, as requested");
 
 	return 0;
@@ -27,6 +28,8 @@ static int local_handler(u32 id, void *arg, struct pt_regs *regs)
 
 static int global_handler(u32 id, void *arg, struct pt_regs *regs)
 {
+	if (READ_ONCE(crash))
+		WRITE_ONCE(doomed_cpu, smp_processor_id());
 	sse_event_inject(local, smp_processor_id());
 
 	return 0;
