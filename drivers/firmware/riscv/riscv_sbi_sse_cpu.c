@@ -16,6 +16,7 @@
 #include <linux/cpu_pm.h>
 #include <linux/cpuhotplug.h>
 #include <linux/crash_dump.h>
+#include <linux/debug_locks.h>
 #include <linux/delay.h>
 #include <linux/panic_notifier.h>
 #include <linux/rculist.h>
@@ -301,8 +302,11 @@ void sse_release_cpu(bool last)
 	guard(irqsave)();
 	sse_stop_cpu();
 
-	for (struct sse_context *ctx = sse_running(); ctx; ctx = ctx->outer)
+	for (struct sse_context *ctx = sse_running(); ctx; ctx = ctx->outer) {
+		/* The rest of a crash has to take irqchip locks, NMI or not. */
+		debug_locks_off();
 		sse_abandon_running();
+	}
 
 	list_for_each_entry_rcu(event, &sse_events, node) {
 		struct sse_slot *slot = sse_slot_of(event, smp_processor_id());

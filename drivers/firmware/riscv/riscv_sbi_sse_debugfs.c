@@ -26,10 +26,11 @@ static int sse_events_show(struct seq_file *m, void *unused)
 	list_for_each_entry_reverse(event, &sse_events, node) {
 		for_each_cpu(i, sse_indexes(event)) {
 			struct sse_slot *slot = event->slots[i];
+			const char *state = sse_state_names[READ_ONCE(slot->state)];
 
 			seq_printf(m, "%#010x %-6s %4u %-10s %-10s %10u %10lu %ps\n", event->id,
 				   sse_is_global(event) ? "global" : "local", slot->cpu,
-				   slot->stale ? "unknown" : sse_state_names[READ_ONCE(slot->state)],
+				   slot->stale ? "unknown" : state,
 				   sse_state_names[READ_ONCE(slot->wanted)], event->priority,
 				   READ_ONCE(slot->count), event->orphan ? NULL : event->handler);
 		}
