@@ -322,6 +322,7 @@ static int pmu_sse_handler(u32 id, void *arg, struct pt_regs *regs)
 	scounteren = csr_read(CSR_SCOUNTEREN);
 	pmu_sse_pause(cpuc);
 	overflowed = csr_read(CSR_SCOUNTOVF);
+	riscv_pmu_sse_watchdog_excuse();
 
 	for_each_set_bit(idx, cpuc->used_hw_ctrs, RISCV_MAX_COUNTERS) {
 		struct perf_event *event = cpuc->events[idx];

@@ -28,4 +28,11 @@ static inline bool riscv_pmu_sse_active(void) { return false; }
 static inline bool riscv_pmu_sse_lost(void) { return false; }
 
 #endif /* CONFIG_RISCV_PMU_SBI_SSE */
+
+#if defined(CONFIG_RISCV_PMU_SSE_WATCHDOG) && defined(CONFIG_HARDLOCKUP_DETECTOR_PERF)
+void riscv_pmu_sse_watchdog_excuse(void);
+#else
+static inline void riscv_pmu_sse_watchdog_excuse(void) { }
+#endif
+
 #endif /* _RISCV_PMU_SSE_H */

@@ -37,8 +37,11 @@ int sse_event_disable_local(struct sse_event *event);
 int sse_event_set_target_cpu(struct sse_event *event, unsigned int cpu);
 int sse_event_inject(struct sse_event *event, unsigned int cpu);
 bool sse_event_is_live(struct sse_event *event);
+int sse_event_set_lendable(struct sse_event *event);
 void sse_event_set_lazy_regs(struct sse_event *event);
 int sse_event_fetch_regs(struct sse_event *event, struct pt_regs *regs);
+int sse_event_fetch_attr(struct sse_event *event, struct pt_regs *regs, unsigned int attr,
+			 unsigned long *value);
 
 #else
 
@@ -65,9 +68,16 @@ static inline int sse_event_inject(struct sse_event *event, unsigned int cpu)
 }
 
 static inline bool sse_event_is_live(struct sse_event *event) { return false; }
+static inline int sse_event_set_lendable(struct sse_event *event) { return -EOPNOTSUPP; }
 static inline void sse_event_set_lazy_regs(struct sse_event *event) { }
 
 static inline int sse_event_fetch_regs(struct sse_event *event, struct pt_regs *regs)
+{
+	return -EOPNOTSUPP;
+}
+
+static inline int sse_event_fetch_attr(struct sse_event *event, struct pt_regs *regs,
+				       unsigned int attr, unsigned long *value)
 {
 	return -EOPNOTSUPP;
 }

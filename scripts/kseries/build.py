@@ -7,14 +7,15 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 from . import cache, roots
 from .host import Argv, Failure, read_source, say, step, write_if_changed
 from .settings import Variant
 from .tree import Tree
 
-# The folders of tools/testing/selftests/riscv/ that the series add.
-SELFTESTS = "sse"
+# The folders of tools/testing/selftests/riscv/ that the series add or add to.
+SELFTESTS = "sse abi"
 SETTING = re.compile(r"^(?:CONFIG_(\w+)=.*|# CONFIG_(\w+) is not set)$", re.MULTILINE)
 
 
@@ -119,7 +120,7 @@ class Kernel:
         self.run_make(
             "Building selftests",
             *("-C", f"{self.box['full']}/tools/testing/selftests", "install", "FORCE_TARGETS=1"),
-            *("TARGETS=riscv", f"RISCV_SUBTARGETS={SELFTESTS}", f"KDIR={self.box['build']}"),
+            *("TARGETS=riscv percpu", f"RISCV_SUBTARGETS={SELFTESTS}", f"KDIR={self.box['build']}"),
             f"INSTALL_PATH={payload}/kselftests",
         )
 
@@ -135,6 +136,13 @@ class Kernel:
                     self.install()
                 stamp.write_text(state)
         return self
+
+    def build_module(self, source: Path) -> None:
+        """Build a module of one file, in that file's folder."""
+        (source.parent / "Kbuild").write_text(f"obj-m := {source.stem}.o\n")
+        other = Kernel(self.tree, self.variant)
+        other.box = self.box.plus({"module": source.parent})
+        other.run_make(f"Building {source.stem}.ko", f"M={other.box['module']}", "modules")
 
     def menuconfig(self) -> None:
         """Run the kernel's menuconfig, and keep what was changed in local.config."""

@@ -69,7 +69,12 @@ class Catalog:
             return self.names if names == ["all"] else []
         if set(names) - set(self.names):
             raise Failure(f"SERIES={value}: use all, none, or some of: {' '.join(self.names)}")
-        return self.with_dependencies(names)
+        chosen = set(self.with_dependencies(names))
+        # A series without a prompt joins others, and comes with them.
+        for name, symbol in self.symbols.items():
+            if not symbol.nodes[0].prompt and chosen >= set(self.needs[name]):
+                chosen.add(name)
+        return self.with_dependencies(chosen)
 
     def menuconfig(self) -> None:
         os.environ["KCONFIG_CONFIG"] = str(self.config)

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import cache, check, demo, export, guest, mbox, runner, settings, soak
+from . import bench, cache, check, demo, export, guest, mbox, runner, settings, soak
 from .build import Kernel
 from .catalog import Catalog
 from .host import STOP_SIGNALS, Failure, say
@@ -41,6 +41,10 @@ class Commands:
     def test_full(self) -> int:
         """also run the tests that need more kernels: RV32, uniprocessor, Clang, stock"""
         return runner.run(*self._selection(), self._machine, settings.text("TEST"), full=True)
+
+    def bench(self) -> None:
+        """measure the stock kernel against the patched one [BENCH=name]"""
+        bench.run(*self._selection(), self._machine, settings.text("BENCH"))
 
     def soak(self) -> None:
         """sample hackbench on four harts, in perf's heaviest ways [MINUTES=n]"""

@@ -139,12 +139,12 @@ def root(
     return cache.produce(path, fill)
 
 
-def package(name: str, suite: str) -> Path:
+def package(name: str, suite: str, arch: str = "") -> Path:
     """A folder that holds one package of `suite`, without its dependencies."""
-    path = cache.root() / f"{name}-{suite}"
+    path = cache.root() / "-".join(filter(None, (name, suite, arch)))
 
     def fill(target: Path) -> None:
-        apt = archive(path.name, host_arch(), [suite])
+        apt = archive(path.name, arch or host_arch(), [suite])
         apt.get(f"Downloading {name} from Debian {suite}", "download", name)
         apt.unpack(target)
 

@@ -14,7 +14,7 @@ from .host import Failure
 VARIABLES = {
     "SERIES": "all, none or a list; the default is what 'make menuconfig' chose, or all",
     "ARCH": "riscv (default) or riscv32",
-    "PROFILE": "default, debug or up (uniprocessor)",
+    "PROFILE": "default, debug, small (builds faster) or up (uniprocessor)",
     "LLVM": "1 builds with Clang and LLD, and a shadow call stack",
     "CMD": "what 'make run' runs under sh, taken literally",
     "SHARE": "a folder that the guest sees at /share",
@@ -26,6 +26,7 @@ VARIABLES = {
     "TIMEOUT": "seconds that a guest may run",
     "ICOUNT": "1 is deterministic: one instruction per guest nanosecond",
     "TEST": "the one test to run",
+    "BENCH": "the one benchmark to run",
     "MINUTES": "how long 'make soak' runs (default 30)",
     "LINUX": "the tree for 'make apply'",
     "SIGNOFF": "1 adds your Signed-off-by in 'make mbox'",
@@ -93,7 +94,7 @@ class Variant:
     def chosen(series: Iterable[str]) -> Variant:
         arch = choice("ARCH", "riscv", "riscv32")
         return Variant(
-            tuple(series), arch, choice("PROFILE", "default", "debug", "up"), flag("LLVM")
+            tuple(series), arch, choice("PROFILE", "default", "debug", "small", "up"), flag("LLVM")
         )
 
 

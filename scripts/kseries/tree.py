@@ -111,6 +111,9 @@ class Tree:
             if not self.path.exists():
                 assembled = cache.produce(self.project / "out" / "new-linux", self._create)
                 assembled.rename(self.path)
+            if self.store_changed():
+                # A command that has run for a while may be the one that is out of date.
+                self.store = Store.read(self.project, self.catalog)
             if not self.store_changed():
                 return
             if self.has_work() or self.git.id("series") not in ("", self.git.id("HEAD")):

@@ -186,7 +186,7 @@ def kexec(bench):
 
 
 def kexec_stock(bench):
-    stock = replace(bench, variant=replace(bench.variant, series=(), profile="default"))
+    stock = replace(bench, variant=replace(bench.variant, series=()))
     outcome = second_kernel(bench, stock.kernel().image, 0, "run_kernel")
     boots = outcome.console.count("Linux version")
     yield expect("the second kernel has no SSE", (boots, routes(outcome)) == (2, ["SSE"]))

@@ -66,6 +66,29 @@ run_kernel() {
 	perl -e 'syscall(142, 0xfee1dead, 672274793, 0x45584543, 0); die "reboot: $!"'
 }
 
+# In a crash kernel: the function that each CPU was in, from /proc/vmcore's NT_PRSTATUS notes.
+dumped_functions() {
+	perl -e 'open(my $core, "<", "/proc/vmcore") or die; read($core, my $data, 65536);
+		my ($at, $size) = unpack("x72 Q x16 Q", $data);
+		open(my $file, "<", "/proc/kallsyms") or die; my @symbols = sort <$file>;
+		for (my $end = $at + $size; $at < $end;) {
+			my ($name, $length, $type) = unpack("x$at L3", $data);
+			$at += 12 + ($name + 3 & ~3);
+			my $pc = sprintf("%016x ~", unpack("x$at x112 Q", $data));
+			print "dumped ", (split " ", (grep { $_ lt $pc } @symbols)[-1])[2], "\n" if $type == 1;
+			$at += $length + 3 & ~3;
+		}'
+}
+
+# Until the detector has spoken, and has had time for a backtrace.
+await_lockup() {
+	for _ in $(seq 30); do
+		dmesg | grep -q 'hard LOCKUP on cpu 3' && break
+		sleep 1
+	done
+	sleep 3
+}
+
 # 9p does not come back from a sleep. Run the command $1 on copies in memory, and power off.
 without_9p() {
 	mkdir -p /tmp/root/proc /tmp/root/sys /tmp/root/dev /tmp/root/tmp /tmp/root/bin

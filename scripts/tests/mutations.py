@@ -7,6 +7,7 @@ files go into a copy of the build folder, where kbuild looks before it looks in 
 
 import copy
 import functools
+import importlib
 import re
 import time
 from dataclasses import replace
@@ -14,11 +15,13 @@ from dataclasses import replace
 from kseries import cache
 from kseries.host import Failure, capture
 from kseries.runner import Bench, expect
+from kseries.settings import Machine
 
 from . import guests, sweep
 
 ENTRY, UNWINDER = "arch/riscv/kernel/sse.c", "arch/riscv/kernel/stacktrace.c"
 UACCESS = "arch/riscv/mm/nmi_uaccess.c"
+DRIVER = "drivers/firmware/riscv/riscv_sbi_sse{}.c".format
 # Where a mutation can wreck the kernel before any check gets to speak.
 CRASH = "the guest (kernel reported|did not finish|stopped)"
 # How to rewrite a statement, a condition that must hold, and one that must not.
@@ -34,6 +37,17 @@ def case(program, name):
     def run(bench):
         command = f"{guests.NEVER_IDLE}/kselftests/riscv/{program} -t {name} 2>&1"
         return bench.ktap(bench.boot(command).output.splitlines())
+
+    return run
+
+
+def named(name):
+    """A test of table.py, on its own machine."""
+
+    def run(bench):
+        test = next(t for t in importlib.import_module("tests.table").TESTS if t.name == name)
+        mutant = Machine(append=bench.machine.append, timeout=240)
+        return test.run(replace(bench, machine=replace(mutant, **test.machine)))
 
     return run
 
@@ -109,6 +123,66 @@ MUTATIONS = {
         *("arch/riscv/kernel/mcount.S", "mv\ta0, sp"),
         "lw t0, mutation; addi t0, t0, -NUMBER; bnez t0, 1f; addi s0, sp, 16; 1: {}",
         *(case("sse_perf_callchain", "chain_from_return_hook"), "complete"),
+    ),
+    "rollback": (
+        *(DRIVER(""), "sse_slot_undo(event->slots[j]);", DROP),
+        *(named("faults-debug"), "FAILURE|reported"),
+    ),
+    "a6 write-back": (
+        *(ENTRY, "sse_write_back(ctx, SBI_SSE_ATTR_INTERRUPTED_A6, regs->a6);", DROP),
+        *(named("module-one-cpu"), "registers.local"),
+    ),
+    "unmask after idle": (
+        *(DRIVER("_cpu"), "action == CPU_PM_EXIT", FALSE),
+        *(named("idle"), "woken|did not finish"),
+    ),
+    "release for hibernation": (
+        *(
+            DRIVER("_cpu"),
+            "sse_slot_release(sse_slot_of(event, smp_processor_id()))",
+            "(ON ? 0 : {})",
+        ),
+        *(named("hibernation"), "resumed"),
+    ),
+    "release for kexec": (
+        *(DRIVER("_cpu"), "!sse_is_global(event) || last", FALSE),
+        *(named("kexec"), "both kernels|reported|did not finish"),
+    ),
+    "reclaim": (DRIVER("_cpu"), "sse_reclaim(0);", DROP, named("reclaim"), "route"),
+    "retry on a full queue": (
+        *(DRIVER("_nmi"), "err != -EIO", TRUE),
+        *(named("nmi-kunit"), "full_queue"),
+    ),
+    "end of a loan": (
+        *(DRIVER(""), "!event || !event->lent", TRUE),
+        *(named("nmi-kunit"), "test_loan"),
+    ),
+    "stop of a second panic": (
+        *("arch/riscv/kernel/smp.c", "riscv_nmi_pending(cpu, RISCV_NMI_CRASH_STOP)", FALSE),
+        *(named("nmi-panics"), "every hart|machine_kexec"),
+    ),
+    "detector's excuses": (
+        *("drivers/perf/riscv_pmu_sse.c", "riscv_pmu_sse_watchdog_excuse();", DROP),
+        *(named("nmi-quiet"), "idle, hotplug"),
+    ),
+    "per-CPU repair": (
+        *("arch/riscv/kernel/entry.S", "percpu_section_restore s6, s7, t0"),
+        "lw t0, mutation; addi t0, t0, -NUMBER; bnez t0, 7f; "
+        "REG_L s7, TASK_TI_PERCPU_OFFSET(tp); 7: {}",
+        *(named("percpu-debug"), "moved after|reported|did not finish"),
+    ),
+    "per-CPU section under an event": (
+        *("arch/riscv/kernel/sse_entry.S", "percpu_section_restore s3, s4, t0"),
+        "lw t0, mutation; addi t0, t0, -NUMBER; bnez t0, 7f; li s3, 0; 7: {}",
+        *(swept("kernel-fault"), "section was lost"),
+    ),
+    "kprobe slot": (
+        *("arch/riscv/kernel/probes/kprobes.c", "free_insn_slot(p->ainsn.api.insn, 0);", DROP),
+        *(named("probes-kunit"), "slot_is_freed"),
+    ),
+    "kprobe in LR/SC": (
+        *("arch/riscv/kernel/probes/kprobes.c", "kprobe_in_lr_sc(insn)", FALSE),
+        *(named("probes-kunit"), "lr_sc"),
     ),
 }
 

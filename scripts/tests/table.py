@@ -4,7 +4,7 @@
 from kseries.guest import DEFAULT_CPU
 from kseries.runner import Test, unit_tests
 
-from . import guests, kvm, lifecycle, module, mutations, sweep
+from . import guests, kvm, lifecycle, module, mutations, nmi, percpu, probes, sweep
 
 RV64 = {"arch": "riscv"}
 DEBUG = {"arch": "riscv", "profile": "debug"}
@@ -12,10 +12,14 @@ LLVM = {"arch": "riscv", "llvm": True}
 UP = {"arch": "riscv", "profile": "up"}
 RV32 = {"arch": "riscv32"}
 STOCK = {"arch": "riscv", "series": ()}
+ALONE = {"arch": "riscv", "series": ("percpu",)}
 FOUR = {"smp": 4}
+GUARDED = FOUR | {"cpu": nmi.DOUBLE_TRAP_CPU}
+AIA = FOUR | {"options": ("-M", "aia=aplic-imsic")}
 EXACT = {"smp": 1, "icount": True}
 # With the vector unit, which the debug kernel copies with.
 HOST = {"repaired_qemu": True, "cpu": f"{DEFAULT_CPU['riscv']},v=on,smaia=on,ssaia=on"}
+GUARDED_HOST = HOST | {"cpu": f"{HOST['cpu']},ssdbltrp=on"}
 
 TESTS = [
     Test("tooling", unit_tests),
@@ -36,32 +40,53 @@ TESTS = [
     Test("user-stacks", guests.user_stacks, RV64, EXACT),
     Test("kvm-samples", guests.kvm_samples, RV64, EXACT | HOST),
     Test("sweep", sweep.sweep, RV64, EXACT | HOST),
-    Test("perf-mix", guests.perf_mix, RV64, FOUR),
+    Test("perf-mix", guests.perf_mix, RV64, FOUR, full=True),
     Test("kunit-debug", guests.kunit, DEBUG, FOUR),
-    Test("user-mode-debug", guests.user_mode, DEBUG, FOUR),
+    Test("user-mode-debug", guests.user_mode, DEBUG, FOUR, full=True),
     Test("perf-sse-debug", guests.perf_by_sse, DEBUG, EXACT),
-    Test("four-harts-debug", guests.four_harts, DEBUG, FOUR),
-    Test("callchains-debug", guests.callchains, DEBUG, EXACT),
-    Test("user-stacks-debug", guests.user_stacks, DEBUG, EXACT),
-    Test("kvm-samples-debug", guests.kvm_samples, DEBUG, EXACT | HOST),
-    Test("sweep-debug", sweep.sweep, DEBUG, EXACT | HOST),
-    Test("perf-mix-debug", guests.perf_mix, DEBUG, FOUR),
+    Test("four-harts-debug", guests.four_harts, DEBUG, FOUR, full=True),
+    Test("callchains-debug", guests.callchains, DEBUG, EXACT, full=True),
+    Test("user-stacks-debug", guests.user_stacks, DEBUG, EXACT, full=True),
+    Test("kvm-samples-debug", guests.kvm_samples, DEBUG, EXACT | GUARDED_HOST, full=True),
+    Test("sweep-debug", sweep.sweep, DEBUG, EXACT | HOST, full=True),
+    Test("perf-mix-debug", guests.perf_mix, DEBUG, FOUR, full=True),
     Test("faults-debug", guests.firmware_faults, DEBUG, FOUR),
     Test("module", module.stress, DEBUG, FOUR),
-    Test("module-script", module.script, DEBUG, FOUR),
-    Test("module-one-cpu", module.stress, DEBUG, {"smp": 1}),
-    Test("module-max", module.stress, DEBUG, {"smp": 2, "cpu": "max"}),
-    Test("module-aia", module.stress, DEBUG, FOUR | {"options": ("-M", "aia=aplic-imsic")}),
-    Test("module-eight-harts", module.stress, DEBUG, {"smp": 8}),
-    Test("hotplug", lifecycle.hotplug, DEBUG, FOUR),
-    Test("idle", lifecycle.idle, DEBUG, FOUR),
-    Test("suspend", lifecycle.suspend, DEBUG, FOUR),
-    Test("hibernation", lifecycle.hibernation, DEBUG, FOUR),
-    Test("shutdown", lifecycle.shutdown, DEBUG, FOUR | {"repaired_qemu": True}),
-    Test("kexec", lifecycle.kexec, DEBUG, FOUR),
-    Test("kdump", lifecycle.kdump, DEBUG, FOUR),
+    Test("module-script", module.script, DEBUG, FOUR, full=True),
+    Test("module-one-cpu", module.stress, DEBUG, {"smp": 1}, full=True),
+    Test("module-max", module.stress, DEBUG, {"smp": 2, "cpu": "max"}, full=True),
+    Test("module-aia", module.stress, DEBUG, AIA, full=True),
+    Test("module-eight-harts", module.stress, DEBUG, {"smp": 8}, full=True),
+    Test("hotplug", lifecycle.hotplug, DEBUG, GUARDED, full=True),
+    Test("idle", lifecycle.idle, DEBUG, GUARDED),
+    Test("suspend", lifecycle.suspend, DEBUG, GUARDED),
+    Test("hibernation", lifecycle.hibernation, DEBUG, GUARDED),
+    Test("shutdown", lifecycle.shutdown, DEBUG, FOUR | {"repaired_qemu": True}, full=True),
+    Test("kexec", lifecycle.kexec, DEBUG, GUARDED),
+    Test("kdump", lifecycle.kdump, DEBUG, GUARDED, full=True),
     Test("reclaim", lifecycle.reclaim, DEBUG, FOUR),
-    Test("kexec-stock", lifecycle.kexec_stock, DEBUG, FOUR, full=True),
+    Test("nmi", nmi.wedged, DEBUG, GUARDED),
+    Test("nmi-kunit", nmi.kunit, DEBUG, FOUR),
+    Test("nmi-quiet", nmi.no_false_alarm, DEBUG, GUARDED, full=True),
+    Test("nmi-double-trap", nmi.double_trap_after_hotplug, DEBUG, GUARDED),
+    Test("nmi-panics", nmi.panics_everywhere, DEBUG, GUARDED, full=True),
+    Test("nmi-without-sse", nmi.without_sse, DEBUG, FOUR, full=True),
+    Test("percpu", percpu.suites, RV64, FOUR),
+    Test("percpu-lr-sc", percpu.suites, RV64, {"smp": 2, "cpu": percpu.NO_AMOCAS}, full=True),
+    Test("percpu-debug", percpu.suites, DEBUG, {"smp": 2}, full=True),
+    Test("probes", probes.differential, RV64, {"smp": 1, "cpu": probes.CFI_CPU}),
+    Test("probes-kunit", probes.kunit, RV64),
+    Test("probes-usdt", probes.usdt, RV64, full=True),
+    Test("percpu-alone", percpu.suites, ALONE, FOUR | {"cpu": percpu.NO_AMOCAS}, full=True),
+    Test("percpu-llvm", percpu.suites, LLVM, FOUR, full=True),
+    Test("percpu-rv32", percpu.suites, RV32, FOUR, full=True),
+    Test("percpu-up", percpu.suites, UP, {"smp": 1}, full=True),
+    Test("probes-debug", probes.differential, DEBUG, {"smp": 1}, full=True),
+    Test("probes-llvm", probes.differential, LLVM, {"smp": 1, "cpu": probes.CFI_CPU}, full=True),
+    Test("probes-rv32", probes.kunit, RV32, full=True),
+    Test("probes-ftrace", probes.ftrace_selftests, RV64, full=True),
+    Test("nmi-stock", nmi.wedged, DEBUG | STOCK, GUARDED, full=True),
+    Test("kexec-stock", lifecycle.kexec_stock, DEBUG, GUARDED, full=True),
     Test("module-rv32", module.without_programs, RV32, FOUR, full=True),
     Test("kunit-rv32", guests.kunit, RV32, FOUR, full=True),
     Test("kunit-up", guests.kunit, UP, {"smp": 1}, full=True),

@@ -3,6 +3,8 @@
 
 import shutil
 
+from kseries.catalog import Catalog
+from kseries.tree import Tree
 from tests.toy import Toy, edit, snapshot
 
 LOG = ("log", "--format=%T %an <%ae> %B")
@@ -36,6 +38,20 @@ class Series(Toy):
         edit(self.linux / "core.c", "changed by two", "needs two")
         self.commit("one-more: Build on two")
         self.refuses(["export"], "Build on two", "only what one-more depends on")
+
+    def test_a_joining_series_comes_with_what_it_joins(self):
+        kconfig = "config A\n\tbool 'a'\nconfig B\n\tbool 'b'\n"
+        kconfig += "config A_B\n\tdef_bool y\n\tdepends on A && B\n"
+        (self.project / "Kconfig").write_text(kconfig)
+        self.assertEqual(Catalog(self.project).select("a"), ["a"])
+        self.assertEqual(Catalog(self.project).select("b a"), ["a", "b", "a-b"])
+
+    def test_a_running_command_does_not_undo_an_export(self):
+        running = Tree(self.project, Catalog(self.project))
+        self.git("commit", "--amend", "-m", "one-more: New words")
+        self.make("export")
+        running.update()
+        self.assertIn("New words", self.git("log", "-1"))
 
     def test_export_refuses_a_partial_stack(self):
         self.git("reset", "--hard", "HEAD~2")

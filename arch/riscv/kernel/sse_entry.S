@@ -78,11 +78,14 @@ SYM_CODE_START(sse_entry)
 	REG_S	s2, SSE_CONTEXT_OUTER(a7)
 	REG_S	a7, SSE_CPU_RUNNING(s1)
 
+	percpu_section_save s3, s4
+
 	/* s0 may be hostile. An unwinder finds it in the pt_regs at sp. */
 	li	s0, 0
 	mv	a0, a7
 	call	do_sse
 
+	percpu_section_restore s3, s4, t0
 	REG_S	s2, SSE_CPU_RUNNING(s1)
 
 	/* Drop the load reservation, for the reasons in ret_from_exception. */

@@ -302,16 +302,57 @@ static struct sse_event *sse_event_alloc(u32 id)
 	return event;
 }
 
-static int sse_claim_id(u32 id)
+/* The newest event with this ID. An older one has lent it. */
+static struct sse_event *sse_event_find(u32 id)
 {
 	struct sse_event *event;
 
 	list_for_each_entry(event, &sse_events, node) {
 		if (event->id == id)
-			return event->orphan ? sse_event_release(event) : -EEXIST;
+			return event;
 	}
 
-	return 0;
+	return NULL;
+}
+
+static int sse_start_loan(struct sse_event *event)
+{
+	int err;
+
+	if (event->lent)
+		return 0;
+
+	WRITE_ONCE(event->lent, true);
+	err = sse_event_set(event, SBI_SSE_STATE_UNUSED);
+	if (err)
+		WRITE_ONCE(event->lent, false);
+
+	return err;
+}
+
+static void sse_end_loan(u32 id)
+{
+	struct sse_event *event = sse_event_find(id);
+
+	if (!event || !event->lent)
+		return;
+
+	if (sse_event_set(event, SBI_SSE_STATE_ENABLED))
+		pr_err("event %#x: cannot give it back to %ps\n", id, event->handler);
+	else
+		WRITE_ONCE(event->lent, false);
+}
+
+static int sse_claim_id(u32 id)
+{
+	struct sse_event *event = sse_event_find(id);
+
+	if (!event)
+		return 0;
+	if (event->lendable)
+		return sse_start_loan(event);
+
+	return event->orphan ? sse_event_release(event) : -EEXIST;
 }
 
 /**
@@ -353,8 +394,10 @@ struct sse_event *sse_event_register(u32 id, u32 priority,
 		return ERR_PTR(err);
 
 	event = sse_event_alloc(id);
-	if (!event)
+	if (!event) {
+		sse_end_loan(id);
 		return ERR_PTR(-ENOMEM);
+	}
 
 	event->priority = priority;
 	event->handler = handler;
@@ -369,6 +412,7 @@ struct sse_event *sse_event_register(u32 id, u32 priority,
 		event->orphan = true;
 		err = -EIO;
 	}
+	sse_end_loan(id);
 
 	return ERR_PTR(err);
 }
@@ -376,13 +420,25 @@ EXPORT_SYMBOL_GPL(sse_event_register);
 
 static int sse_event_change(struct sse_event *event, enum sbi_sse_state goal)
 {
+	int err;
+	u32 id;
+
 	if (IS_ERR_OR_NULL(event))
 		return -EINVAL;
 
 	guard(cpus_read_lock)();
 	guard(mutex)(&sse_lock);
 
-	return goal == SBI_SSE_STATE_UNUSED ? sse_event_release(event) : sse_event_set(event, goal);
+	if (event->lent)
+		return -EBUSY;
+	if (goal != SBI_SSE_STATE_UNUSED)
+		return sse_event_set(event, goal);
+
+	id = event->id;
+	err = sse_event_release(event);
+	sse_end_loan(id);
+
+	return err;
 }
 
 /**
@@ -440,6 +496,9 @@ static int sse_event_change_local(struct sse_event *event, enum sbi_sse_state go
 
 	lockdep_assert_preemption_disabled();
 	guard(irqsave)();
+
+	if (READ_ONCE(event->lent))
+		return -EBUSY;
 
 	return sse_slot_set(event->slots[smp_processor_id()], goal);
 }
@@ -587,6 +646,37 @@ bool sse_event_is_live(struct sse_event *event)
 EXPORT_SYMBOL_GPL(sse_event_is_live);
 
 /**
+ * sse_event_set_lendable() - let another client borrow a local event
+ * @event: the event
+ *
+ * For a client that holds an event for good, yet can do without it for a while.
+ * Another client's sse_event_register() then succeeds, and @event comes back,
+ * enabled on every CPU, when that client unregisters. In between, @event is not
+ * live and cannot be injected, and calls that would change it return %-EBUSY.
+ *
+ * Context: Process context.
+ * Return: 0, or %-EINVAL if @event is not a local event, or is itself borrowed.
+ */
+int sse_event_set_lendable(struct sse_event *event)
+{
+	struct sse_event *other;
+
+	if (IS_ERR_OR_NULL(event) || sse_is_global(event))
+		return -EINVAL;
+
+	guard(mutex)(&sse_lock);
+
+	list_for_each_entry(other, &sse_events, node) {
+		if (other != event && other->id == event->id && other->lent)
+			return -EINVAL;
+	}
+	event->lendable = true;
+
+	return 0;
+}
+EXPORT_SYMBOL_GPL(sse_event_set_lendable);
+
+/**
  * sse_event_set_lazy_regs() - do not fetch a6 and a7 for each event
  * @event: the event
  *
@@ -625,3 +715,28 @@ int sse_event_fetch_regs(struct sse_event *event, struct pt_regs *regs)
 	return regs == ctx->regs ? sse_context_fetch_regs(ctx) : -EINVAL;
 }
 EXPORT_SYMBOL_GPL(sse_event_fetch_regs);
+
+/**
+ * sse_event_fetch_attr() - read one of the running event's attributes
+ * @event: the event
+ * @regs: the handler's argument
+ * @attr: one of SBI_SSE_ATTR_*
+ * @value: where to put it
+ *
+ * This is how to learn the sepc and the sstatus bits that the event has
+ * displaced. It implies sse_event_fetch_regs(), and shares its SBI call.
+ *
+ * Context: The event's handler.
+ * Return: as sse_event_fetch_regs(). %-EINVAL also means that @attr is unknown.
+ */
+int sse_event_fetch_attr(struct sse_event *event, struct pt_regs *regs, unsigned int attr,
+			 unsigned long *value)
+{
+	int err = attr < SBI_SSE_ATTR_MAX ? sse_event_fetch_regs(event, regs) : -EINVAL;
+
+	if (!err)
+		*value = sse_slot_of(event, smp_processor_id())->ctx.attrs[attr];
+
+	return err;
+}
+EXPORT_SYMBOL_GPL(sse_event_fetch_attr);

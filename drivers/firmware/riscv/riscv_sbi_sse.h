@@ -45,6 +45,8 @@ struct sse_slot {
  * @arg: its argument
  * @lazy_regs: the handler fetches a6 and a7 itself
  * @orphan: registration failed, and firmware has not let go of every slot
+ * @lendable: another client may borrow the ID
+ * @lent: one has, so every slot is UNUSED
  * @nr_slots: one for a global event, else one per CPU number
  * @slots: NULL for CPUs that are not possible
  */
@@ -56,6 +58,8 @@ struct sse_event {
 	void *arg;
 	bool lazy_regs;
 	bool orphan;
+	bool lendable;
+	bool lent;
 	unsigned int nr_slots;
 	struct sse_slot *slots[] __counted_by(nr_slots);
 };

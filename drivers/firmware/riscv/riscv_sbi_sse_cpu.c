@@ -319,6 +319,7 @@ void sse_release_cpu(bool last)
 	}
 }
 
+#ifndef CONFIG_RISCV_SBI_SSE_NMI
 /* A CPU that panics second takes no IPI to stop it. */
 void __noreturn panic_smp_self_stop(void)
 {
@@ -326,6 +327,7 @@ void __noreturn panic_smp_self_stop(void)
 	while (1)
 		cpu_relax();
 }
+#endif
 
 static int sse_panic_notify(struct notifier_block *nb, unsigned long action, void *unused)
 {

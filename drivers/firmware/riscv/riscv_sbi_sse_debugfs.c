@@ -24,6 +24,9 @@ static int sse_events_show(struct seq_file *m, void *unused)
 
 	seq_puts(m, "event      kind    cpu state      wanted       priority      count handler\n");
 	list_for_each_entry_reverse(event, &sse_events, node) {
+		if (event->lent)
+			continue;
+
 		for_each_cpu(i, sse_indexes(event)) {
 			struct sse_slot *slot = event->slots[i];
 			const char *state = sse_state_names[READ_ONCE(slot->state)];

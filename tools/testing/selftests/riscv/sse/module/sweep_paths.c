@@ -15,6 +15,7 @@
 #define REG_A1		11
 #define REG_A6		16
 #define REG_A7		17
+#define REG_T6		31
 /* Long enough for the vector unit, where the kernel uses it. */
 #define LONG_COPY	1024
 
@@ -38,6 +39,22 @@ static void run_with_registers(void (*function)(unsigned long *x))
 	sweep_expect(!memcmp(given, wanted, sizeof(given)), "a register changed");
 }
 
+/* Also claim that t6 holds a per-CPU address, which each entry has to save and restore. */
+static void run_in_section(void (*function)(unsigned long *x))
+{
+	u8 *gpr = &current_thread_info()->percpu_gpr;
+	bool kept;
+
+	sweep_arm();
+	WRITE_ONCE(*gpr, REG_T6);
+	function(given);
+	kept = READ_ONCE(*gpr) == REG_T6;
+	WRITE_ONCE(*gpr, 0);
+	sweep_disarm();
+	sweep_expect(kept, "the per-CPU section was lost");
+	sweep_expect(!memcmp(given, wanted, sizeof(given)), "a register changed");
+}
+
 static void set_register(int reg, unsigned long before, unsigned long after)
 {
 	given[reg] = before;
@@ -52,7 +69,7 @@ static void path_fault(void)
 	set_register(REG_A1, 0, 0);
 
 	guard(pagefault)();
-	run_with_registers(sweep_faults);
+	run_in_section(sweep_faults);
 }
 
 static int count_probe(struct kprobe *probe, struct pt_regs *regs)
@@ -186,7 +203,7 @@ static void path_nested(void)
 	guard(irqsave)();
 	/* The last fault's address decides whether the next is retried. Keep that the same. */
 	sweep_expect(copy_from_kernel_nofault(&byte, sweep.unmapped, 1), "a hole was readable");
-	run_with_registers(sweep_inject);
+	run_in_section(sweep_inject);
 	sweep_expect(READ_ONCE(sweep.victim_count) == before + 1,
 		     "the preempted event did not run once");
 }

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * KUnit tests for the cross-CPU NMI, against the real firmware. A backtrace or
+ * round-up request that nobody is waiting for does nothing.
+ */
+
+#include <kunit/test.h>
+#include <linux/cpu.h>
+#include <linux/iopoll.h>
+#include <linux/riscv_sbi_sse.h>
+#include <linux/stop_machine.h>
+
+#include <asm/sse_nmi.h>
+
+#define LOCAL		SBI_SSE_EVENT_LOCAL_SOFTWARE
+#define WAIT_US		(10 * USEC_PER_SEC)
+
+static bool taken(unsigned int cpu, enum riscv_nmi_request request)
+{
+	bool pending;
+
+	return !read_poll_timeout_atomic(riscv_nmi_pending, pending, !pending, 1, WAIT_US, false,
+					 cpu, request);
+}
+
+static bool reaches(unsigned int cpu)
+{
+	return !riscv_nmi_send(cpu, RISCV_NMI_BACKTRACE) && taken(cpu, RISCV_NMI_BACKTRACE);
+}
+
+/* Every other CPU sends bursts to the first. All have interrupts off. */
+static int send_bursts(void *data)
+{
+	unsigned int cpu = smp_processor_id(), target = cpumask_first(cpu_online_mask);
+	enum riscv_nmi_request request = cpu & 1 ? RISCV_NMI_BACKTRACE : RISCV_NMI_KGDB_ROUNDUP;
+	unsigned int burst = (unsigned long)data;
+
+	for (int i = 1; i <= 200 && cpu != target; i++) {
+		int err = riscv_nmi_send(target, request);
+
+		if (err)
+			return err;
+		if (i % burst == 0 && !taken(target, request))
+			return -ETIMEDOUT;
+	}
+
+	return 0;
+}
+
+static void sse_nmi_test_several_senders(struct kunit *test)
+{
+	KUNIT_EXPECT_EQ(test, stop_machine(send_bursts, (void *)1, cpu_online_mask), 0);
+}
+
+static void sse_nmi_test_full_queue(struct kunit *test)
+{
+	KUNIT_EXPECT_EQ(test, stop_machine(send_bursts, (void *)100, cpu_online_mask), 0);
+}
+
+static int count_event(u32 id, void *count, struct pt_regs *regs)
+{
+	atomic_inc(count);
+
+	return 0;
+}
+
+static void sse_nmi_test_loan(struct kunit *test)
+{
+	unsigned int cpu = cpumask_last(cpu_online_mask);
+	struct sse_event *event;
+	static atomic_t count;
+	int before, now;
+
+	event = sse_event_register(LOCAL, 0, count_event, &count);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, event);
+	KUNIT_EXPECT_EQ(test, sse_event_enable(event), 0);
+
+	before = atomic_read(&count);
+	KUNIT_EXPECT_EQ(test, sse_event_inject(event, cpu), 0);
+	read_poll_timeout(atomic_read, now, now != before, 100, WAIT_US, false, &count);
+	KUNIT_EXPECT_NE(test, now, before);
+
+	KUNIT_EXPECT_EQ(test, riscv_nmi_send(cpu, RISCV_NMI_BACKTRACE), -EINVAL);
+	KUNIT_EXPECT_EQ(test, sse_event_set_lendable(event), -EINVAL);
+	KUNIT_EXPECT_PTR_EQ(test, sse_event_register(LOCAL, 0, count_event, &count),
+			    ERR_PTR(-EEXIST));
+
+	KUNIT_ASSERT_EQ(test, sse_event_unregister(event), 0);
+	for_each_online_cpu(cpu)
+		KUNIT_EXPECT_TRUE(test, reaches(cpu));
+}
+
+static int sse_nmi_test_init(struct kunit *test)
+{
+	if (num_online_cpus() < 2)
+		kunit_skip(test, "needs two CPUs");
+	if (riscv_nmi_send(cpumask_first(cpu_online_mask), RISCV_NMI_BACKTRACE) == -EOPNOTSUPP)
+		kunit_skip(test, "the firmware lacks the event");
+
+	return 0;
+}
+
+static struct kunit_case sse_nmi_test_cases[] = {
+	KUNIT_CASE_SLOW(sse_nmi_test_several_senders),
+	KUNIT_CASE_SLOW(sse_nmi_test_full_queue),
+	KUNIT_CASE(sse_nmi_test_loan),
+	{}
+};
+
+static struct kunit_suite sse_nmi_test_suite = {
+	.name = "riscv_sbi_sse_nmi",
+	.init = sse_nmi_test_init,
+	.test_cases = sse_nmi_test_cases,
+};
+
+kunit_test_suite(sse_nmi_test_suite);

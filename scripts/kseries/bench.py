@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Run the benchmarks: stock against patched, as a table and as JSON."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+
+from . import settings
+from .benchmarks import percpu, probes
+from .benchmarks.table import Lab, Row, render
+from .host import Failure, say, write_if_changed
+from .settings import Machine, Variant
+from .tree import Tree
+
+BENCHMARKS: dict[str, Callable[[Lab], list[Row]]] = {
+    "percpu": percpu.measure,
+    "probes": probes.measure,
+}
+
+
+def run(tree: Tree, variant: Variant, machine: Machine, chosen: str) -> None:
+    if chosen and chosen not in BENCHMARKS:
+        advice = settings.suggest(chosen, BENCHMARKS, "no such benchmark.")
+        raise Failure(f"BENCH={chosen}: {advice} The benchmarks are: {' '.join(BENCHMARKS)}")
+    if variant.arch != "riscv":
+        raise Failure(f"ARCH={variant.arch} has no programs, so it cannot run the benchmarks")
+
+    for name in [chosen] if chosen else BENCHMARKS:
+        rows = BENCHMARKS[name](Lab(name, tree, variant, machine))
+        print(f"{name}: measured in QEMU, not on hardware\n{render(rows)}", flush=True)
+        report = {"format": 1, "benchmark": name, "emulated": True, "profile": variant.profile}
+        report |= {"llvm": variant.llvm, "rows": [asdict(row) for row in rows]}
+        path = tree.project / "out" / f"bench-{name}.json"
+        write_if_changed(path, json.dumps(report, indent=1) + "\n")
+        say(f"Saved in out/{path.name}")

@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The percpu series alone: each operation, the kernel's size, and whole workloads."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from .. import debian
+from ..build import Kernel
+from ..host import capture
+from .table import Lab, Row
+
+MOST_INSTRUCTIONS = {"read": 8, "write": 8, "add": 9}
+PIPE_LOOPS = 20000
+SYSBENCH = "--time=0 --rand-seed=1 run"
+WORKLOADS = {
+    "hackbench": "hackbench -g2 -l50",
+    "perf bench sched messaging": "perf bench sched messaging -g2 -l50",
+    "perf bench futex wake": "perf bench -r 20 futex wake -t 32 -s",
+    "perf bench futex requeue": "perf bench -r 20 futex requeue -t 32 -s",
+    "perf bench syscall basic": "perf bench syscall basic -l 500000",
+    "sysbench cpu": f"sysbench cpu --events=100 {SYSBENCH}",
+    "sysbench mutex": f"sysbench mutex --threads=4 --mutex-locks=5000 --mutex-loops=500 {SYSBENCH}",
+    "sysbench threads": f"sysbench threads --threads=4 --events=100 {SYSBENCH}",
+    "page faults": "sysbench memory --memory-block-size=128M --memory-total-size=128M"
+    f" --memory-oper=none {SYSBENCH}",
+    "a small compile": "sh /share/compile",
+}
+COMPILE = "for n in $(seq 40); do /share/tcc -nostdinc -c /share/unit.c -o $n.o || exit; done\n"
+FUNCTION = "int f{0}(int *p, int n) {{ int s = {0}; while (n--) s += *p++ * n; return s; }}\n"
+# The first run fills the page cache. The counter is the whole machine's, firmware included.
+SCRIPT = f"""
+/kselftests/percpu/run_percpu_bench.sh | sed 's/^/figure: /; s/ ns$//'
+count() {{
+    "$@" >/dev/null 2>&1
+    perf stat -a -x, -o count -e instructions -- "$@" >/dev/null 2>&1
+    grep instructions count | cut -d, -f1
+}}
+short=$(count perf bench sched pipe -l {PIPE_LOOPS})
+long=$(count perf bench sched pipe -l {2 * PIPE_LOOPS})
+echo figure: pipe $(((long - short) / {PIPE_LOOPS}))
+short=$(count perf bench syscall basic -l 100000)
+long=$(count perf bench syscall basic -l 600000)
+echo figure: syscall $(((long - short + 250000) / 500000))
+""" + "".join(f"n=$(count {line}); echo figure: {name} $n\n" for name, line in WORKLOADS.items())
+
+
+def binutils(kernel: Kernel, tool: str, *args: str) -> str:
+    argv = [f"riscv64-linux-gnu-{tool}", *args]
+    return capture(kernel.box.command(argv, cwd=kernel.box["build"]))
+
+
+def text_size(kernel: Kernel) -> int:
+    """The functions in vmlinux. The section itself is padded to a fixed boundary."""
+    rows = [line.split() for line in binutils(kernel, "objdump", "-t", "vmlinux").splitlines()]
+    sizes = {row[0]: int(row[4], 16) for row in rows if row[2:4] == ["F", ".text"]}
+    return sum(sizes.values())
+
+
+def csr_accesses(kernel: Kernel, operation: str) -> int:
+    module = "payload/kselftests/percpu/percpu_bench.ko"
+    listing = binutils(kernel, "objdump", "-d", module).partition(f"<bench_{operation}>:")[2]
+    return len(re.findall(r"\tcsr", re.split(r"<[^.\s]\w*>:", listing)[0]))
+
+
+def measure(lab: Lab) -> list[Row]:
+    kernels = lab.kernels("percpu")
+    with tempfile.TemporaryDirectory(dir=lab.tree.project / "out") as name:
+        share = Path(name)
+        shutil.copy(debian.package("tcc", "trixie", "riscv64") / "usr/bin/tcc", share)
+        (share / "compile").write_text(COMPILE)
+        (share / "unit.c").write_text("".join(FUNCTION.format(n) for n in range(200)))
+        machine = replace(lab.machine, smp=1, icount=True, share=share)
+        stock, patched = (lab.figures(kernel, machine, SCRIPT) for kernel in kernels)
+
+    def row(key: str, title: str = "") -> Row:
+        return Row(title or key, stock[key], patched[key], "instructions")
+
+    rows = []
+    for key in list(stock)[: list(stock).index("pipe")]:
+        cost = row(key, f"this_cpu_{key}")
+        rows.append(cost.at_most(MOST_INSTRUCTIONS[key]) if key in MOST_INSTRUCTIONS else cost)
+    for key in MOST_INSTRUCTIONS:
+        before, after = (csr_accesses(kernel, key) for kernel in kernels)
+        rows.append(Row(f"this_cpu_{key}", before, after, "CSR accesses").at_most(0))
+    before, after = (text_size(kernel) for kernel in kernels)
+    rows.append(Row("vmlinux .text", before, after, "bytes").changes_at_most(-1))
+    rows.append(row("pipe", "a pipe round trip").changes_at_most(-0.5))
+    rows.append(row("syscall", "one getppid()").changes_at_most(1))
+    return rows + [row(name).changes_at_most(1) for name in WORKLOADS]
