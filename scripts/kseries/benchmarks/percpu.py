@@ -71,7 +71,7 @@ def measure(lab: Lab) -> list[Row]:
     kernels = lab.kernels("percpu")
     with tempfile.TemporaryDirectory(dir=lab.tree.project / "out") as name:
         share = Path(name)
-        shutil.copy(debian.package("tcc", "trixie", "riscv64") / "usr/bin/tcc", share)
+        shutil.copy(debian.package("tcc", "forky", "riscv64") / "usr/bin/tcc", share)
         (share / "compile").write_text(COMPILE)
         (share / "unit.c").write_text("".join(FUNCTION.format(n) for n in range(200)))
         machine = replace(lab.machine, smp=1, icount=True, share=share)
