@@ -4,12 +4,8 @@
 from __future__ import annotations
 
 import re
-import shutil
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 
-from .. import debian
 from ..build import Kernel
 from ..host import capture
 from .table import Lab, Row
@@ -28,10 +24,7 @@ WORKLOADS = {
     "sysbench threads": f"sysbench threads --threads=4 --events=100 {SYSBENCH}",
     "page faults": "sysbench memory --memory-block-size=128M --memory-total-size=128M"
     f" --memory-oper=none {SYSBENCH}",
-    "a small compile": "sh /share/compile",
 }
-COMPILE = "for n in $(seq 40); do /share/tcc -nostdinc -c /share/unit.c -o $n.o || exit; done\n"
-FUNCTION = "int f{0}(int *p, int n) {{ int s = {0}; while (n--) s += *p++ * n; return s; }}\n"
 # The first run fills the page cache. The counter is the whole machine's, firmware included.
 SCRIPT = f"""
 /kselftests/percpu/run_percpu_bench.sh | sed 's/^/figure: /; s/ ns$//'
@@ -69,13 +62,8 @@ def csr_accesses(kernel: Kernel, operation: str) -> int:
 
 def measure(lab: Lab) -> list[Row]:
     kernels = lab.kernels("percpu")
-    with tempfile.TemporaryDirectory(dir=lab.tree.project / "out") as name:
-        share = Path(name)
-        shutil.copy(debian.package("tcc", "forky", "riscv64") / "usr/bin/tcc", share)
-        (share / "compile").write_text(COMPILE)
-        (share / "unit.c").write_text("".join(FUNCTION.format(n) for n in range(200)))
-        machine = replace(lab.machine, smp=1, icount=True, share=share)
-        stock, patched = (lab.figures(kernel, machine, SCRIPT) for kernel in kernels)
+    machine = replace(lab.machine, smp=1, icount=True)
+    stock, patched = (lab.figures(kernel, machine, SCRIPT) for kernel in kernels)
 
     def row(key: str, title: str = "") -> Row:
         return Row(title or key, stock[key], patched[key], "instructions")
