@@ -47,7 +47,7 @@ if [ -e $job/command ]; then
 	wait "$err"
 else
 	echo "Selftests are in /kselftests. Leave the shell to power off."
-	setsid -w -c bash <>/dev/ttyS0 >&0 2>&0
+	setsid -w -c bash <>"/dev/$(cat /sys/class/tty/console/active)" >&0 2>&0
 	status=$?
 fi
 

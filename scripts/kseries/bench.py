@@ -5,18 +5,20 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from . import settings
-from .benchmarks import percpu, probes
+from .benchmarks import arm64, percpu, probes, tlb
 from .benchmarks.table import Lab, Row, render
 from .host import Failure, say, write_if_changed
 from .settings import Machine, Variant
 from .tree import Tree
 
-BENCHMARKS: dict[str, Callable[[Lab], list[Row]]] = {
-    "percpu": percpu.measure,
-    "probes": probes.measure,
+BENCHMARKS: dict[str, tuple[str, Callable[[Lab], list[Row]]]] = {
+    "percpu": ("riscv", percpu.measure),
+    "probes": ("riscv", probes.measure),
+    "tlb": ("riscv", tlb.measure),
+    "arm64": ("arm64", arm64.measure),
 }
 
 
@@ -24,11 +26,15 @@ def run(tree: Tree, variant: Variant, machine: Machine, chosen: str) -> None:
     if chosen and chosen not in BENCHMARKS:
         advice = settings.suggest(chosen, BENCHMARKS, "no such benchmark.")
         raise Failure(f"BENCH={chosen}: {advice} The benchmarks are: {' '.join(BENCHMARKS)}")
-    if variant.arch != "riscv":
-        raise Failure(f"ARCH={variant.arch} has no programs, so it cannot run the benchmarks")
+    names = [chosen] if chosen else list(BENCHMARKS)
+    if settings.text("ARCH"):
+        names = [name for name in names if BENCHMARKS[name][0] == variant.arch]
+    if not names:
+        raise Failure(f"ARCH={variant.arch} has no such benchmark; leave ARCH out")
 
-    for name in [chosen] if chosen else BENCHMARKS:
-        rows = BENCHMARKS[name](Lab(name, tree, variant, machine))
+    for name in names:
+        arch, measure = BENCHMARKS[name]
+        rows = measure(Lab(name, tree, replace(variant, arch=arch), machine))
         print(f"{name}: measured in QEMU, not on hardware\n{render(rows)}", flush=True)
         report = {"format": 1, "benchmark": name, "emulated": True, "profile": variant.profile}
         report |= {"llvm": variant.llvm, "rows": [asdict(row) for row in rows]}

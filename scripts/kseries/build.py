@@ -10,12 +10,11 @@ import subprocess
 from pathlib import Path
 
 from . import cache, roots
-from .host import Argv, Failure, read_source, say, step, write_if_changed
+from .arches import ARCHES
+from .host import Argv, Failure, capture, read_source, say, step, write_if_changed
 from .settings import Variant
 from .tree import Tree
 
-# The folders of tools/testing/selftests/riscv/ that the series add or add to.
-SELFTESTS = "sse abi"
 SETTING = re.compile(r"^(?:CONFIG_(\w+)=.*|# CONFIG_(\w+) is not set)$", re.MULTILINE)
 
 
@@ -30,7 +29,10 @@ def config_text(lines: dict[str, str]) -> str:
 
 class Kernel:
     def __init__(self, tree: Tree, variant: Variant) -> None:
+        if variant.arch == "arm64" and (variant.llvm or variant.profile == "up"):
+            raise Failure("LLVM=1 and PROFILE=up are for RISC-V only")
         self.tree = tree
+        self.arch = ARCHES[variant.arch]
         self.variant = variant
         self.full = list(variant.series) == tree.catalog.names
         series = "all" if self.full else "+".join(variant.series) or "none"
@@ -38,12 +40,12 @@ class Kernel:
         out = tree.project / "out"
         self.folder = out / "build" / self.name
         self.source = tree.path if self.full else out / "trees" / series
-        self.image = self.folder / "arch/riscv/boot/Image"
+        self.image = self.folder / "arch" / self.arch.kernel / "boot/Image"
         self.payload = self.folder / "payload"
-        self.has_programs = variant.arch != "riscv32"
+        self.has_programs = bool(self.arch.debian)
         self.local_config = tree.project / "local.config"
         self.box = roots.tools(
-            "toolchain-llvm" if variant.llvm else "toolchain",
+            "toolchain-llvm" if variant.llvm else self.arch.toolchain,
             linux=self.source,
             full=tree.path,
             build=self.folder,
@@ -53,13 +55,13 @@ class Kernel:
     def make(self, *args: str) -> Argv:
         box = self.box
         ccache = "ccache " if box.root is not None or shutil.which("ccache") else ""
-        compiler = "clang" if self.variant.llvm else "riscv64-linux-gnu-gcc"
-        toolchain = "LLVM=1" if self.variant.llvm else "CROSS_COMPILE=riscv64-linux-gnu-"
+        compiler = "clang" if self.variant.llvm else f"{self.arch.triplet}-gcc"
+        toolchain = "LLVM=1" if self.variant.llvm else f"CROSS_COMPILE={self.arch.triplet}-"
         jobs = f"-j{len(os.sched_getaffinity(0))}"
         # The selftests (-C) put their own target flags in CC.
         cc = [] if "-C" in args else [f"CC={ccache}{compiler}"]
         return box.command(
-            ["make", jobs, "ARCH=riscv", toolchain, *cc, *args],
+            ["make", jobs, f"ARCH={self.arch.kernel}", toolchain, *cc, *args],
             cwd=box["linux"],
             KBUILD_OUTPUT=box["build"],
             CCACHE_DIR=box["ccache"],
@@ -76,11 +78,16 @@ class Kernel:
         step(f"{title} ({self.name})", self.make(*args), self.folder / "build.log")
 
     def fragments(self) -> dict[str, str]:
-        """configs/[<arch>-]<part>.config for each part, and configs/<profile>-<series>.config."""
+        """The files in configs/ that apply, in the order that docs/commands.md gives."""
         variant = self.variant
-        parts = ["base", variant.arch, variant.profile, *(["llvm"] if variant.llvm else [])]
-        names = [n for part in [*parts, *variant.series] for n in (part, f"{variant.arch}-{part}")]
-        names += [f"{variant.profile}-{series}" for series in variant.series]
+        riscv = self.arch.kernel == "riscv"
+        arches = ["any-riscv", variant.arch] if riscv else [variant.arch]
+        parts = [variant.profile, *(["llvm"] if variant.llvm else [])]
+        names = ["base", *(["programs"] if self.has_programs else []), *arches]
+        names += [] if riscv else ["small"]
+        names += [name for part in parts for name in (part, *(f"{a}-{part}" for a in arches))]
+        prefixes = ["", f"{variant.arch}-", f"{variant.profile}-"] if riscv else ["arm64-"]
+        names += [prefix + series for prefix in prefixes for series in variant.series]
         paths = [self.tree.project / "configs" / f"{name}.config" for name in names]
         return parse_config("\n".join(read_source(path) for path in paths if path.exists()))
 
@@ -92,13 +99,13 @@ class Kernel:
         for folder in (self.folder, cache.root() / "ccache"):
             folder.mkdir(parents=True, exist_ok=True)
         self.tree.update()
-        states = [self.tree.state()]
+        states = [self.tree.state("" if self.full else "tools")]
         if not self.full:
             states.append(self.tree.checkout(list(self.variant.series), self.source))
         if self.tree.has_work():
             used = "included in" if self.full else "left out of"
             say(f"Note: linux/ holds unexported work, which is {used} this kernel.")
-        return cache.digest(states, self.fragments(), self.local(), self.box.root, SELFTESTS)
+        return cache.digest(states, self.fragments(), self.local(), self.box.root, self.arch)
 
     def configure(self) -> None:
         wanted, local = self.fragments(), self.local()
@@ -116,11 +123,12 @@ class Kernel:
         self.payload.mkdir()
         payload = f"{self.box['build']}/payload"
         self.run_make("Installing modules", f"INSTALL_MOD_PATH={payload}", "modules_install")
+        self.run_make("Installing headers", "headers")
         # Always the full tree's selftests, so that they can also run on the stock kernel.
         self.run_make(
             "Building selftests",
             *("-C", f"{self.box['full']}/tools/testing/selftests", "install", "FORCE_TARGETS=1"),
-            *("TARGETS=riscv percpu", f"RISCV_SUBTARGETS={SELFTESTS}", f"KDIR={self.box['build']}"),
+            *(*self.arch.selftests, f"KDIR={self.box['build']}"),
             f"INSTALL_PATH={payload}/kselftests",
         )
 
@@ -136,6 +144,12 @@ class Kernel:
                     self.install()
                 stamp.write_text(state)
         return self
+
+    def tool(self, name: str, *args: str, **folders: Path) -> str:
+        """Run gcc, objdump or the like in the build folder. {x} is where it finds folder x."""
+        box = self.box.plus(folders)
+        argv = [f"{self.arch.triplet}-{name}", *(arg.format_map(box) for arg in args)]
+        return capture(box.command(argv, cwd=box["build"]))
 
     def build_module(self, source: Path) -> None:
         """Build a module of one file, in that file's folder."""

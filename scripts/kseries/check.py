@@ -80,7 +80,7 @@ def checkpatch(tree: Tree) -> None:
         mbox.write_mbox(tree, tree.catalog.names, Path(name), signoff=False)
         command = f"{CHECKPATCH} {{mbox}}/*/*.patch"
         lint(tree, "sh", "-c", command, cwd="linux", mbox=Path(name))
-    own = [name for name in project_files(tree) if re.fullmatch(r"scripts/.*\.c", name)]
+    own = [name for name in project_files(tree) if re.fullmatch(r"scripts/.*\.[ch]", name)]
     # These are not kernel code, and use glib's and the C library's types.
     options = ("--ignore", "CAMELCASE,PREFER_KERNEL_TYPES", "--file")
     lint(tree, *CHECKPATCH.split(), *options, *(f"{{project}}/{n}" for n in own), cwd="linux")

@@ -18,7 +18,6 @@ from .build import Kernel
 from .host import PROJECT, Argv, Failure, capture, encode, read_log, read_source, spawn, tail
 from .settings import Machine
 
-DEFAULT_CPU = {"riscv": "rv64,sscofpmf=on,zabha=on,zacas=on,svvptc=on", "riscv32": "rv32"}
 DEFAULT_TIMEOUT = 600
 NINE_P = "trans=virtio,msize=512000"
 TROUBLE = re.compile(
@@ -38,10 +37,10 @@ class Outcome:
 def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell: bool) -> Argv:
     arch = kernel.variant.arch
     # QEMU has one cycle counter per hart, which a perf-based watchdog would hold.
-    append = "console=ttyS0 earlycon panic=-1 nmi_watchdog=0"
+    append = f"console={kernel.arch.console} earlycon panic=-1 nmi_watchdog=0"
     shares: dict[str, Path] = {}
     if kernel.has_programs:
-        shares = {"root": roots.guest(), "job": job, "kernel": kernel.payload}
+        shares = {"root": roots.guest(kernel.arch.debian), "job": job, "kernel": kernel.payload}
         shares |= {"share": machine.share} if machine.share else {}
         append += f" root=root rootfstype=9p rootflags={NINE_P},cache=loose ro init=/bin/sh"
         append += f' {machine.append} -- -c "mount -t tmpfs mnt /mnt; mkdir /mnt/job;'
@@ -49,21 +48,24 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
     else:
         append += f" kunit.enable=1 kunit_shutdown=poweroff {machine.append}"
 
-    firmware = machine.firmware or roots.opensbi(arch)
-    files = {"image": image, "firmware": firmware}
+    files = {"image": image}
+    if kernel.arch.kernel == "riscv":
+        files["firmware"] = machine.firmware or roots.opensbi(arch)
+    elif machine.firmware or machine.repaired_qemu:
+        raise Failure("FIRMWARE and QEMU=repaired are for RISC-V only")
     files |= {"share": machine.share} if machine.share else {}
     files |= {"qemu": qemu.repaired()} if machine.repaired_qemu and arch == "riscv" else {}
     files |= {"plugin": qemu.plugin(machine.plugin[0])} if machine.plugin else {}
-    box = roots.tools("toolchain", **{"job": job, **shares, **files})
+    box = roots.tools(kernel.arch.toolchain, **{"job": job, **shares, **files})
     console = f"stdio,signal=off,mux=on,logfile={box['job']}/console"
-    bits = 32 if arch == "riscv32" else 64
-    argv = [box["qemu"] if "qemu" in files else f"qemu-system-riscv{bits}"]
+    argv = [box["qemu"] if "qemu" in files else f"qemu-system-{kernel.arch.qemu}"]
     argv += ["-plugin", ",".join([box["plugin"], *machine.plugin[1:]])] if machine.plugin else []
-    argv += ["-M", "virt", "-m", "1G", "-nodefaults", "-display", "none", "-no-reboot"]
-    argv += ["-cpu", machine.cpu or DEFAULT_CPU[arch]]
+    argv += ["-M", kernel.arch.machine, "-m", "1G", "-nodefaults", "-display", "none", "-no-reboot"]
+    argv += ["-cpu", machine.cpu or kernel.arch.cpu]
     argv += ["-smp", str(machine.smp or (1 if machine.icount else 2))]
     argv += ["-icount", "shift=0,sleep=off"] if machine.icount else []
-    argv += ["-bios", box["firmware"], "-kernel", box["image"], "-append", append]
+    argv += ["-bios", box["firmware"]] if "firmware" in files else []
+    argv += ["-kernel", box["image"], "-append", append]
     argv += ["-chardev", (console if shell else f"file,path={box['job']}/console") + ",id=console"]
     argv += ["-serial", "chardev:console"]
     argv += [option.format_map(box) for option in machine.options]

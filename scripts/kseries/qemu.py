@@ -80,14 +80,15 @@ def repaired() -> Path:
 
 def plugin(name: str) -> Path:
     """scripts/plugins/<name>.c, built for the repaired QEMU."""
-    source, headers = PROJECT / "scripts" / "plugins" / f"{name}.c", repaired().parent
+    source, headers = PROJECT / "scripts" / "plugins", repaired().parent
 
     def compile_into(target: Path) -> None:
         box = roots.tools("qemu-builder", source=source, headers=headers, target=target)
         gcc = 'gcc -O2 -Wall -Werror -shared -fPIC $(pkgconf --cflags glib-2.0) "$@"'
-        options = ["-I", box["headers"], "-o", "plugin.so", "-x", "c", box["source"]]
+        options = ["-I", box["headers"], "-o", "plugin.so", f"{box['source']}/{name}.c"]
         argv = box.command(["sh", "-c", gcc, "-", *options], cwd=box["target"])
         step(f"Building the QEMU plugin {name}", argv, cache.log("qemu-plugin"))
 
-    folder = headers / f"{name}-{cache.digest(source.read_bytes())}"
+    texts = [(source / file).read_bytes() for file in (f"{name}.c", "ecall.h")]
+    folder = headers / f"{name}-{cache.digest(texts)}"
     return cache.produce(folder, compile_into) / "plugin.so"

@@ -20,12 +20,14 @@ GUEST_LINKS = {
 BUILD = """
     ?essential mawk make gcc libc6-dev bc bison flex perl python3 rsync kmod ccache git
     libelf-dev libssl-dev libncurses-dev pkgconf xz-utils cpio
-    gcc-riscv64-linux-gnu libc6-dev-riscv64-cross
 """
+RISCV = "gcc-riscv64-linux-gnu libc6-dev-riscv64-cross "
+ARM = "gcc-aarch64-linux-gnu libc6-dev-arm64-cross "
+QEMU = " ".join(f"qemu-system-{part}/trixie-backports" for part in ("{}", "common", "data"))
 TOOLS = {
-    "toolchain": BUILD
-    + "".join(f" qemu-system-{part}/trixie-backports" for part in ("riscv", "common", "data")),
-    "toolchain-llvm": BUILD + "clang-22 lld-22 llvm-22",
+    "toolchain": BUILD + RISCV + QEMU.format("riscv"),
+    "toolchain-llvm": BUILD + RISCV + "clang-22 lld-22 llvm-22",
+    "toolchain-arm64": BUILD + ARM + QEMU.format("arm"),
     "qemu-builder": """
         ?essential mawk make gcc libc6-dev meson ninja-build pkgconf libglib2.0-dev libfdt-dev
         libattr1-dev zlib1g-dev python3-venv python3-pip python3-distlib python3-setuptools
@@ -44,8 +46,13 @@ def tools(name: str, **folders: Path) -> Sandbox:
     return Sandbox(root, folders)
 
 
-def guest() -> Path:
-    return debian.root("guest-riscv64", ["trixie"], GUEST.split(), LINKS | GUEST_LINKS, "riscv64")
+def guest(arch: str = "riscv64") -> Path:
+    return debian.root(f"guest-{arch}", ["trixie"], GUEST.split(), LINKS | GUEST_LINKS, arch)
+
+
+def programs(name: str, arch: str, packages: str) -> Path:
+    """A root of its own for programs that few guests need. Share it, and chroot into it."""
+    return debian.root(f"{name}-{arch}", ["trixie"], ["base-files", *packages.split()], {}, arch)
 
 
 def opensbi(arch: str, suite: str = "forky") -> Path:

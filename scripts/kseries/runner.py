@@ -3,13 +3,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import sys
+import tempfile
 import time
 import unittest
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal
 
 from . import guest, settings
@@ -45,6 +48,23 @@ class Bench:
     def boot(self, command: str | None, append: str = "", **options: Any) -> guest.Outcome:
         machine = replace(self.machine, append=f"{self.machine.append} {append}")
         return guest.boot(self.kernel(), machine, command, name=self.name, **options)
+
+    def stock(self) -> Bench:
+        return replace(self, variant=replace(self.variant, series=()))
+
+    def on(self, **machine: Any) -> Bench:
+        return replace(self, machine=replace(self.machine, **machine))
+
+    @contextlib.contextmanager
+    def sharing(self) -> Iterator[tuple[Bench, Path]]:
+        """This bench with an empty folder at /share, and that folder."""
+        with tempfile.TemporaryDirectory(dir=self.tree.project / "out") as name:
+            yield self.on(share=Path(name)), Path(name)
+
+    def kunit(self, suites: str, may_skip: Iterable[str] = ()) -> list[Result]:
+        command = "true" if self.kernel().has_programs else None
+        outcome = self.boot(command, f"kunit.enable=1 kunit.filter_glob={suites}")
+        return self.ktap(outcome.console.splitlines(), may_skip)
 
     def ktap(self, lines: Iterable[str], may_skip: Iterable[str] = ()) -> list[Result]:
         """Read KTAP with kunit.py's parser. Only the cases in `may_skip` may be skipped."""

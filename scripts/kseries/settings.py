@@ -9,16 +9,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from .arches import ARCHES
 from .host import Failure
 
 VARIABLES = {
     "SERIES": "all, none or a list; the default is what 'make menuconfig' chose, or all",
-    "ARCH": "riscv (default) or riscv32",
+    "ARCH": "riscv (default), riscv32 or arm64",
     "PROFILE": "default, debug, small (builds faster) or up (uniprocessor)",
     "LLVM": "1 builds with Clang and LLD, and a shadow call stack",
     "CMD": "what 'make run' runs under sh, taken literally",
     "SHARE": "a folder that the guest sees at /share",
-    "SMP": "number of harts (default 2, or 1 with ICOUNT=1)",
+    "SMP": "number of CPUs (default 2, or 1 with ICOUNT=1)",
     "CPU": "QEMU's -cpu",
     "QEMU": "repaired builds a QEMU in which events can interrupt KVM guests (RV64)",
     "APPEND": "more kernel arguments",
@@ -92,10 +93,8 @@ class Variant:
 
     @staticmethod
     def chosen(series: Iterable[str]) -> Variant:
-        arch = choice("ARCH", "riscv", "riscv32")
-        return Variant(
-            tuple(series), arch, choice("PROFILE", "default", "debug", "small", "up"), flag("LLVM")
-        )
+        profile = choice("PROFILE", "default", "debug", "small", "up")
+        return Variant(tuple(series), choice("ARCH", *ARCHES), profile, flag("LLVM"))
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ FEWEST_SAMPLES = 100
 
 def soak(kernel: Kernel, machine: Machine, minutes: int, name: str = "soak") -> str:
     """Run rounds for `minutes`, and at least one. Returns a summary, or raises a Failure."""
-    if not kernel.has_programs:
-        raise Failure("ARCH=riscv32 has no programs to soak with")
+    if kernel.variant.arch != "riscv":
+        raise Failure("the soak needs ARCH=riscv")
     machine = replace(machine, smp=machine.smp or 4, timeout=machine.timeout or 60 * minutes + 600)
     script = f"seconds={60 * minutes}\n" + read_source(PROJECT / "scripts" / "soak.sh")
     outcome = guest.boot(kernel.build(), machine, script, name=name, echo=bool(minutes))

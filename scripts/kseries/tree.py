@@ -125,11 +125,11 @@ class Tree:
                 )
             self._import(self.git)
 
-    def state(self) -> str:
-        """A value that changes whenever a source file does."""
-        files = [self.path / name for name in self.uncommitted()]
+    def state(self, folder: str = "") -> str:
+        """A value that changes whenever a source file in `folder` does."""
+        files = [self.path / name for name in self.uncommitted() if name.startswith(folder)]
         edits = [(path, path.lstat().st_mtime_ns if path.exists() else 0) for path in files]
-        return cache.digest(self.git.id("HEAD^{tree}"), edits)
+        return cache.digest(self.git.id(f"HEAD:{folder}"), edits)
 
     def checkout(self, names: list[str], target: Path) -> str:
         """Keep `target` as the base plus some stored series. Returns what state() would."""

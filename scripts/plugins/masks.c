@@ -4,62 +4,29 @@
  * machine stops, it prints "hart N masked" or "hart N unmasked" on standard error
  * for each hart that has ever unmasked.
  */
-#include <qemu-plugin.h>
 #include <stdio.h>
 
-#define ECALL		0x00000073
+#include "ecall.h"
+
 #define EXT_SSE		0x535345
 #define HART_UNMASK	8
 #define HART_MASK	9
-#define MAX_HARTS	512
 
 QEMU_PLUGIN_EXPORT int qemu_plugin_version = QEMU_PLUGIN_VERSION;
 
-static struct hart {
-	struct qemu_plugin_register *a6, *a7;
-	const char *state;
-	bool found;
-} harts[MAX_HARTS];
+static const char *states[MAX_HARTS];
 
-static void find_registers(struct hart *hart)
+static void on_ecall(unsigned int hart, void *data)
 {
-	g_autoptr(GArray) all = qemu_plugin_get_registers();
+	struct sbi_call call = read_sbi_call(hart);
 
-	for (unsigned int i = 0; i < all->len; i++) {
-		qemu_plugin_reg_descriptor *one = (qemu_plugin_reg_descriptor *)all->data + i;
-
-		if (!strcmp(one->name, "a6"))
-			hart->a6 = one->handle;
-		else if (!strcmp(one->name, "a7"))
-			hart->a7 = one->handle;
-	}
-	hart->found = true;
-}
-
-static uint32_t read_register(struct qemu_plugin_register *handle)
-{
-	g_autoptr(GByteArray) bytes = g_byte_array_new();
-	uint32_t value;
-
-	qemu_plugin_read_register(handle, bytes);
-	memcpy(&value, bytes->data, sizeof(value));
-
-	return GUINT32_FROM_LE(value);
-}
-
-static void on_ecall(unsigned int index, void *data)
-{
-	struct hart *hart = &harts[index];
-
-	if (!hart->found)
-		find_registers(hart);
-	if (read_register(hart->a7) != EXT_SSE)
+	if (call.extension != EXT_SSE)
 		return;
 
-	if (read_register(hart->a6) == HART_UNMASK)
-		hart->state = "unmasked";
-	else if (read_register(hart->a6) == HART_MASK && hart->state)
-		hart->state = "masked";
+	if (call.function == HART_UNMASK)
+		states[hart] = "unmasked";
+	else if (call.function == HART_MASK && states[hart])
+		states[hart] = "masked";
 }
 
 static void translate(struct qemu_plugin_tb *block, void *data)
@@ -78,8 +45,8 @@ static void translate(struct qemu_plugin_tb *block, void *data)
 static void report(void *data)
 {
 	for (int i = 0; i < MAX_HARTS; i++) {
-		if (harts[i].state)
-			fprintf(stderr, "hart %d %s\n", i, harts[i].state);
+		if (states[i])
+			fprintf(stderr, "hart %d %s\n", i, states[i]);
 	}
 }
 

@@ -51,17 +51,12 @@ def sampled(outcome):
 
 
 def kunit(bench):
-    command = "true" if bench.kernel().has_programs else None
-    outcome = bench.boot(command, "kunit.enable=1 kunit.filter_glob=riscv_sbi_sse")
     one_cpu = ("sse_test_hotplug", "sse_test_hotplug_replays_wanted_state")
-    return bench.ktap(
-        outcome.console.splitlines(), one_cpu if bench.variant.profile == "up" else ()
-    )
+    return bench.kunit("riscv_sbi_sse", one_cpu if bench.variant.profile == "up" else ())
 
 
 def firmware_faults(bench):
-    outcome = bench.boot("true", "kunit.enable=1 kunit.filter_glob=riscv_sbi_sse_fault")
-    return bench.ktap(outcome.console.splitlines())
+    return bench.kunit("riscv_sbi_sse_fault")
 
 
 def selftest(bench, name, append="", may_skip=()):

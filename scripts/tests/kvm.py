@@ -2,7 +2,6 @@
 """The kernel's own KVM selftests: on the stock kernel, on ours, and on ours while it samples."""
 
 import re
-from dataclasses import replace
 
 from kseries.runner import expect
 
@@ -31,7 +30,6 @@ def build(kernel):
     folder = kernel.folder / "kvm-selftests"
     folder.mkdir(exist_ok=True)
     headers = f"{kernel.box['build']}/usr/include"
-    kernel.run_make("Installing headers", "headers")
     kernel.run_make(
         "Building the KVM selftests",
         *("-C", "tools/testing/selftests/kvm", f"OUTPUT={out}"),
@@ -57,8 +55,8 @@ def statuses(bench, programs, prefix=""):
 
 def selftests(bench):
     folder, programs = build(bench.kernel())
-    bench = replace(bench, machine=replace(bench.machine, share=folder, options=("-m", "4G")))
-    stock, _ = statuses(replace(bench, variant=replace(bench.variant, series=())), programs)
+    bench = bench.on(share=folder, options=("-m", "4G"))
+    stock, _ = statuses(bench.stock(), programs)
     ours, overflows = statuses(bench, programs)
     sampled, samples = statuses(bench, [p for p in programs if p.name not in NEED_THE_PMU], SAMPLE)
 

@@ -28,9 +28,9 @@ WEDGE = "taskset -c 3 sh -c 'echo HARDLOCKUP >/sys/kernel/debug/provoke-crash/DI
 @contextlib.contextmanager
 def sharing(bench):
     """The bench with lifecycle.sh at /share, and that folder."""
-    with tempfile.TemporaryDirectory(dir=bench.tree.project / "out") as name:
-        shutil.copy(Path(__file__).with_name("lifecycle.sh"), name)
-        yield replace(bench, machine=replace(bench.machine, share=Path(name))), Path(name)
+    with bench.sharing() as (bench, folder):
+        shutil.copy(Path(__file__).with_name("lifecycle.sh"), folder)
+        yield bench, folder
 
 
 def boot(bench, script, append="", **options):

@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kseries import roots
-from kseries.guest import DEFAULT_CPU
+from kseries.arches import ARCHES
 from kseries.host import read_log
 from kseries.runner import expect
 
@@ -27,7 +27,7 @@ from .lifecycle import (
     with_options,
 )
 
-DOUBLE_TRAP_CPU = f"{DEFAULT_CPU['riscv']},ssdbltrp=on"
+DOUBLE_TRAP_CPU = f"{ARCHES['riscv'].cpu},ssdbltrp=on"
 STUCK = r"lkdtm_HARDLOCKUP\+"
 # What a stuck hart makes a healthy kernel say.
 SYMPTOMS = r"sysrq triggered crash|INFO: rcu.* stall|soft lockup|WARNING: no (process|task)"
@@ -217,5 +217,4 @@ def without_sse(bench):
 
 
 def kunit(bench):
-    outcome = bench.boot("true", "kunit.enable=1 kunit.filter_glob=riscv_sbi_sse_nmi")
-    return bench.ktap(outcome.console.splitlines())
+    return bench.kunit("riscv_sbi_sse_nmi")

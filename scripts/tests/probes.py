@@ -1,12 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """kprobes and uprobes: simulation against the CPU, USDT, and the kernel's own selftests."""
 
-import contextlib
 import re
 import shutil
-import tempfile
-from dataclasses import replace
-from pathlib import Path
 
 from kseries import debian
 from kseries.host import capture
@@ -25,16 +21,8 @@ int main(int argc, char **argv)
 """
 
 
-@contextlib.contextmanager
-def sharing(bench):
-    with tempfile.TemporaryDirectory(dir=bench.tree.project / "out") as name:
-        yield replace(bench, machine=replace(bench.machine, share=Path(name))), Path(name)
-
-
 def kunit(bench):
-    command = "true" if bench.kernel().has_programs else None
-    outcome = bench.boot(command, "kunit.enable=1 kunit.filter_glob=kprobes_riscv")
-    return bench.ktap(outcome.console.splitlines())
+    return bench.kunit("kprobes_riscv")
 
 
 def differential(bench):
@@ -47,7 +35,7 @@ def differential(bench):
 def usdt(bench):
     """This perf cannot parse RISC-V's argument notes, so look at the registers they name."""
     header = next(debian.package("systemtap-sdt-dev", "trixie").rglob("sys/sdt.h"))
-    with sharing(bench) as (bench, folder):
+    with bench.sharing() as (bench, folder):
         box = bench.kernel().box.plus({"share": folder, "sdt": header.parent.parent})
         for march, nop in (("rv64gc", "0001"), ("rv64g", "00000013")):
             build = f"riscv64-linux-gnu-gcc -O2 -march={march} -I{box['sdt']} -xc - -o demo"
@@ -68,16 +56,14 @@ def usdt(bench):
 
 def ftrace_selftests(bench):
     verdicts = []
-    with sharing(bench) as (bench, folder):
+    with bench.sharing() as (bench, folder):
         shutil.copytree(bench.tree.path / "tools/testing/selftests/ftrace", folder / "ftrace")
         readelf = debian.package("elfutils", "trixie", "riscv64") / "usr/bin/eu-readelf"
         shutil.copy(readelf, folder / "readelf")
         script = """cp -r /share/ftrace . && cd ftrace && PATH=$PATH:/share &&
             ./ftracetest test.d/kprobe test.d/dynevent/*[ku]probe*"""
-        for series in ((), bench.variant.series):
-            output = (
-                replace(bench, variant=replace(bench.variant, series=series)).boot(script).output
-            )
+        for one in (bench.stock(), bench):
+            output = one.boot(script).output
             verdicts.append(dict(re.findall(r"^\[\d+\] (.*)\t\[(\w+)\]", output, re.MULTILINE)))
     stock, ours = verdicts
     passes = list(ours.values()).count("PASS")

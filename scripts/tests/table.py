@@ -1,24 +1,30 @@
 # SPDX-License-Identifier: GPL-2.0
 """Every test, with the kernel and the machine that it needs."""
 
-from kseries.guest import DEFAULT_CPU
+from kseries.arches import ARCHES
 from kseries.runner import Test, unit_tests
 
-from . import guests, kvm, lifecycle, module, mutations, nmi, percpu, probes, sweep
+from . import entry, guests, kvm, lifecycle, module, mutations, nmi, percpu, probes, sweep, tlb
 
 RV64 = {"arch": "riscv"}
 DEBUG = {"arch": "riscv", "profile": "debug"}
 LLVM = {"arch": "riscv", "llvm": True}
 UP = {"arch": "riscv", "profile": "up"}
 RV32 = {"arch": "riscv32"}
+ARM64 = {"arch": "arm64"}
 STOCK = {"arch": "riscv", "series": ()}
 ALONE = {"arch": "riscv", "series": ("percpu",)}
 FOUR = {"smp": 4}
 GUARDED = FOUR | {"cpu": nmi.DOUBLE_TRAP_CPU}
 AIA = FOUR | {"options": ("-M", "aia=aplic-imsic")}
 EXACT = {"smp": 1, "icount": True}
+SVVPTC = FOUR | {"cpu": tlb.cpu(svvptc=True, svadu=True)}
+NO_SVVPTC = FOUR | {"cpu": tlb.cpu(svvptc=False, svadu=False)}
+SVVPTC_SVADE = FOUR | {"cpu": tlb.cpu(svvptc=True, svadu=False)}
+SVADU = FOUR | {"cpu": tlb.cpu(svvptc=False, svadu=True)}
+NMI = {"append": entry.PSEUDO_NMI}
 # With the vector unit, which the debug kernel copies with.
-HOST = {"repaired_qemu": True, "cpu": f"{DEFAULT_CPU['riscv']},v=on,smaia=on,ssaia=on"}
+HOST = {"repaired_qemu": True, "cpu": f"{ARCHES['riscv'].cpu},v=on,smaia=on,ssaia=on"}
 GUARDED_HOST = HOST | {"cpu": f"{HOST['cpu']},ssdbltrp=on"}
 
 TESTS = [
@@ -77,6 +83,27 @@ TESTS = [
     Test("probes", probes.differential, RV64, {"smp": 1, "cpu": probes.CFI_CPU}),
     Test("probes-kunit", probes.kunit, RV64),
     Test("probes-usdt", probes.usdt, RV64, full=True),
+    Test("tlb", tlb.fences, RV64, SVVPTC),
+    Test("tlb-no-svvptc", tlb.fences, RV64, NO_SVVPTC),
+    Test("tlb-kunit", tlb.kunit, RV64, SVVPTC),
+    Test("tlb-kunit-no-svvptc", tlb.kunit, RV64, NO_SVVPTC),
+    Test("tlb-kunit-debug", tlb.kunit, DEBUG, AIA | SVVPTC_SVADE),
+    Test("tlb-counters", tlb.counters, DEBUG, AIA),
+    Test("tlb-dirty-bit", tlb.dirty_bit, RV64, SVVPTC | {"smp": 2}),
+    Test("riscv-sud", entry.dispatch, RV64),
+    Test("arm64-stops", entry.stops, ARM64),
+    Test("arm64-sud", entry.dispatch, ARM64),
+    Test("arm64-preemption", entry.preemption, ARM64),
+    Test("arm64-sud-benchmark", entry.dispatch_benchmark, ARM64, full=True),
+    Test("arm64-stops-stock", entry.stops, ARM64 | {"series": ()}, full=True),
+    Test("arm64-strace", entry.strace, ARM64, full=True),
+    Test("arm64-perf", entry.perf_test, ARM64, full=True),
+    Test("arm64-selftests", entry.selftests, ARM64, full=True),
+    Test("arm64-selftests-nmi", entry.selftests, ARM64, NMI, full=True),
+    Test("tlb-mm", tlb.mm_selftests, RV64, SVVPTC, full=True),
+    Test("tlb-mm-svade", tlb.mm_selftests, RV64, SVVPTC_SVADE, full=True),
+    Test("tlb-mm-no-svvptc", tlb.mm_selftests, RV64, SVADU, full=True),
+    Test("tlb-mm-no-svvptc-svade", tlb.mm_selftests, RV64, NO_SVVPTC, full=True),
     Test("percpu-alone", percpu.suites, ALONE, FOUR | {"cpu": percpu.NO_AMOCAS}, full=True),
     Test("percpu-llvm", percpu.suites, LLVM, FOUR, full=True),
     Test("percpu-rv32", percpu.suites, RV32, FOUR, full=True),

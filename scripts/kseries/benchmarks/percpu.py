@@ -6,8 +6,8 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from .. import roots
 from ..build import Kernel
-from ..host import capture
 from .table import Lab, Row
 
 MOST_INSTRUCTIONS = {"read": 8, "write": 8, "add": 9}
@@ -24,9 +24,18 @@ WORKLOADS = {
     "sysbench threads": f"sysbench threads --threads=4 --events=100 {SYSBENCH}",
     "page faults": "sysbench memory --memory-block-size=128M --memory-total-size=128M"
     f" --memory-oper=none {SYSBENCH}",
+    "a small compile": "sh -c 'chroot /share gcc -O2 -S -xc -o - - <program.c'",
 }
 # The first run fills the page cache. The counter is the whole machine's, firmware included.
 SCRIPT = f"""
+umount /share; mount -t 9p -o trans=virtio,msize=512000,ro,cache=loose share /share
+cat >program.c <<EOF
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+static int order(const void *a, const void *b) {{ return strcmp(*(char **)a, *(char **)b); }}
+int main(int n, char **words) {{ qsort(words, n, 8, order); while (n--) puts(words[n]); }}
+EOF
 /kselftests/percpu/run_percpu_bench.sh | sed 's/^/figure: /; s/ ns$//'
 count() {{
     "$@" >/dev/null 2>&1
@@ -42,27 +51,23 @@ echo figure: syscall $(((long - short + 250000) / 500000))
 """ + "".join(f"n=$(count {line}); echo figure: {name} $n\n" for name, line in WORKLOADS.items())
 
 
-def binutils(kernel: Kernel, tool: str, *args: str) -> str:
-    argv = [f"riscv64-linux-gnu-{tool}", *args]
-    return capture(kernel.box.command(argv, cwd=kernel.box["build"]))
-
-
 def text_size(kernel: Kernel) -> int:
     """The functions in vmlinux. The section itself is padded to a fixed boundary."""
-    rows = [line.split() for line in binutils(kernel, "objdump", "-t", "vmlinux").splitlines()]
+    rows = [line.split() for line in kernel.tool("objdump", "-t", "vmlinux").splitlines()]
     sizes = {row[0]: int(row[4], 16) for row in rows if row[2:4] == ["F", ".text"]}
     return sum(sizes.values())
 
 
 def csr_accesses(kernel: Kernel, operation: str) -> int:
     module = "payload/kselftests/percpu/percpu_bench.ko"
-    listing = binutils(kernel, "objdump", "-d", module).partition(f"<bench_{operation}>:")[2]
+    listing = kernel.tool("objdump", "-d", module).partition(f"<bench_{operation}>:")[2]
     return len(re.findall(r"\tcsr", re.split(r"<[^.\s]\w*>:", listing)[0]))
 
 
 def measure(lab: Lab) -> list[Row]:
     kernels = lab.kernels("percpu")
-    machine = replace(lab.machine, smp=1, icount=True)
+    compiler = roots.programs("compiler", "riscv64", "gcc libc6-dev")
+    machine = replace(lab.machine, smp=1, icount=True, share=compiler)
     stock, patched = (lab.figures(kernel, machine, SCRIPT) for kernel in kernels)
 
     def row(key: str, title: str = "") -> Row:

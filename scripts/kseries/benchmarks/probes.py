@@ -5,13 +5,11 @@ from __future__ import annotations
 
 import re
 import shutil
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 from .. import roots
 from ..build import Kernel
-from ..host import capture
 from .table import Lab, Row
 
 PROGRAM = "/kselftests/riscv/uprobe_bench"
@@ -24,8 +22,7 @@ SITES = ("ret", "nop", "addi", "load")
 def libc_entries(kernel: Kernel) -> list[str]:
     """The first instruction of each exported function, in hex. Aliases count once."""
     library = roots.guest() / "usr/lib/riscv64-linux-gnu/libc.so.6"
-    box = kernel.box.plus({"libc": library})
-    text = capture(box.command(["riscv64-linux-gnu-objdump", "-T", "-d", box["libc"]]))
+    text = kernel.tool("objdump", "-T", "-d", "{libc}", libc=library)
     starts = set(re.findall(r"^0*(\w+) [gw ] .*DF \.text", text, re.MULTILINE))
     code = dict(re.findall(r"^ +(\w+):\t(\w+) ", text, re.MULTILINE))
     return [f"{int(code[start], 16):x}" for start in starts]
@@ -33,8 +30,7 @@ def libc_entries(kernel: Kernel) -> list[str]:
 
 def figures(lab: Lab, kernel: Kernel, entries: list[str]) -> list[dict[str, float]]:
     """On one hart with exact counts, and on four harts in wall time."""
-    with tempfile.TemporaryDirectory(dir=lab.tree.project / "out") as name:
-        share = Path(name)
+    with lab.sharing() as share:
         (share / "entries").write_text("\n".join(sorted(set(entries))))
         kernel.build_module(Path(shutil.copy(Path(__file__).with_name("kprobe_bench.c"), share)))
         machine = replace(lab.machine, share=share)

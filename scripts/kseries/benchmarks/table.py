@@ -3,8 +3,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from dataclasses import dataclass, replace
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from .. import guest
 from ..build import Kernel
@@ -21,6 +25,8 @@ class Row:
     unit: str
     target: str = ""
     met: bool = True
+    # More columns, by their titles.
+    others: dict[str, float] = field(default_factory=dict)
 
     @property
     def change(self) -> float:
@@ -49,14 +55,29 @@ class Lab:
         stock = Kernel(self.tree, replace(self.variant, series=())).build()
         return stock, Kernel(self.tree, replace(self.variant, series=tuple(patched))).build()
 
-    def figures(self, kernel: Kernel, machine: Machine, script: str) -> dict[str, float]:
-        """Run a script that prints lines of the form 'figure: <name> <number>'."""
+    @contextlib.contextmanager
+    def sharing(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(dir=self.tree.project / "out") as name:
+            yield Path(name)
+
+    def run(self, kernel: Kernel, machine: Machine, script: str) -> guest.Outcome:
         machine = replace(machine, timeout=machine.timeout or 1800)
         outcome = guest.boot(kernel, machine, f"set -e\n{script}", name=f"bench-{self.name}")
         if outcome.status:
             raise Failure(f"the benchmark failed on {kernel.name}:\n{tail(outcome.output)}")
-        lines = re.findall(r"^figure: (.+) ([\d.]+)$", outcome.output, re.MULTILINE)
+        return outcome
+
+    def figures(self, kernel: Kernel, machine: Machine, script: str) -> dict[str, float]:
+        """Run a script that prints lines of the form 'figure: <name> <number>'."""
+        output = self.run(kernel, machine, script).output
+        lines = re.findall(r"^figure: (.+) ([\d.]+)$", output, re.MULTILINE)
         return {name.strip(): float(value) for name, value in lines}
+
+
+def compile_program(kernel: Kernel, name: str, share: Path) -> None:
+    """Build <name>.c in this folder for the guest."""
+    options = ("-O2", "-Wall", "-Werror", "-pthread", "-o", f"{{share}}/{name}")
+    kernel.tool("gcc", *options, f"{{source}}/{name}.c", share=share, source=Path(__file__).parent)
 
 
 def number(value: float) -> str:
@@ -64,13 +85,16 @@ def number(value: float) -> str:
 
 
 def render(rows: list[Row]) -> str:
-    lines = [["", "stock", "patched", "change", "unit", "target"]]
+    others = list(dict.fromkeys(title for row in rows for title in row.others))
+    lines = [["", *others, "stock", "patched", "change", "unit", "target"]]
     for row in rows:
         target = row.target and f"{row.target} {'met' if row.met else 'MISSED'}"
-        figures = [number(row.stock), number(row.patched), f"{row.change:+.2f}%"]
+        figures = [number(row.others[title]) if title in row.others else "" for title in others]
+        figures += [number(row.stock), number(row.patched), f"{row.change:+.2f}%"]
         lines.append([row.name, *figures, row.unit, target])
-    widths = [max(len(line[i]) for line in lines) for i in range(6)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    aligns = "<" + ">" * (len(others) + 3) + "<<"
     return "\n".join(
-        "  ".join(f"{c:{a}{w}}" for c, a, w in zip(line, "<>>><<", widths, strict=True)).rstrip()
+        "  ".join(f"{c:{a}{w}}" for c, a, w in zip(line, aligns, widths, strict=True)).rstrip()
         for line in lines
     )

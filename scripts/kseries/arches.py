@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What differs between the values of ARCH."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Arch:
+    # The kernel's own ARCH, and the prefix of the compiler's name.
+    kernel: str
+    triplet: str
+    # Debian's name for it, if Debian has programs for it.
+    debian: str
+    toolchain: str
+    qemu: str
+    machine: str
+    cpu: str
+    console: str
+    # Which of the selftests to build for every guest, as variables for their Makefile.
+    selftests: tuple[str, ...] = ()
+
+
+ARCHES = {
+    "riscv": Arch(
+        kernel="riscv",
+        triplet="riscv64-linux-gnu",
+        debian="riscv64",
+        toolchain="toolchain",
+        qemu="riscv64",
+        machine="virt",
+        cpu="rv64,sscofpmf=on,zabha=on,zacas=on,svvptc=on",
+        console="ttyS0",
+        selftests=(
+            "TARGETS=riscv percpu syscall_user_dispatch",
+            "RISCV_SUBTARGETS=sse abi mm sigreturn",
+        ),
+    ),
+    "riscv32": Arch(
+        kernel="riscv",
+        triplet="riscv64-linux-gnu",
+        debian="",
+        toolchain="toolchain",
+        qemu="riscv32",
+        machine="virt",
+        cpu="rv32",
+        console="ttyS0",
+    ),
+    "arm64": Arch(
+        kernel="arm64",
+        triplet="aarch64-linux-gnu",
+        debian="arm64",
+        toolchain="toolchain-arm64",
+        qemu="aarch64",
+        machine="virt,gic-version=3,mte=on",
+        cpu="max,pauth-impdef=on",
+        console="ttyAMA0",
+        selftests=("TARGETS=arm64 syscall_user_dispatch", "ARM64_SUBTARGETS=abi"),
+    ),
+}
