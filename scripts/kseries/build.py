@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import re
 import shutil
@@ -145,6 +146,12 @@ class Kernel:
                 stamp.write_text(state)
         return self
 
+    def plus(self, **folders: Path) -> Kernel:
+        """The same kernel, with more folders in its sandbox."""
+        other = copy.copy(self)
+        other.box = self.box.plus(folders)
+        return other
+
     def tool(self, name: str, *args: str, **folders: Path) -> str:
         """Run gcc, objdump or the like in the build folder. {x} is where it finds folder x."""
         box = self.box.plus(folders)
@@ -154,8 +161,7 @@ class Kernel:
     def build_module(self, source: Path) -> None:
         """Build a module of one file, in that file's folder."""
         (source.parent / "Kbuild").write_text(f"obj-m := {source.stem}.o\n")
-        other = Kernel(self.tree, self.variant)
-        other.box = self.box.plus({"module": source.parent})
+        other = self.plus(module=source.parent)
         other.run_make(f"Building {source.stem}.ko", f"M={other.box['module']}", "modules")
 
     def menuconfig(self) -> None:

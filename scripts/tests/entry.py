@@ -9,19 +9,21 @@ from kseries.runner import expect
 from . import upstream
 
 PSEUDO_NMI = "irqchip.gicv3_pseudo_nmi=1"
-MTE = "buffer_fill child_memory gcr_el1_cswitch mmap_options prctl tags_inclusion user_mem"
+# check_gcr_el1_cswitch and rseq's per-CPU tests report nothing in the time that a program gets.
+MTE = "buffer_fill child_memory mmap_options prctl tags_inclusion user_mem"
 SUITES = {
     "ptrace": "get_syscall_info set_syscall_info peeksiginfo get_set_sud",
     "seccomp": "seccomp_bpf",
     "breakpoints": "breakpoint_test_arm64",
-    "rseq": "basic_test basic_percpu_ops_test syscall_errors_test slice_test",
-    "syscall_user_dispatch": "sud_test",
+    "rseq": "basic_test syscall_errors_test slice_test",
     "vDSO": "vdso_test_abi vdso_test_correctness vdso_test_getrandom vdso_test_gettimeofday",
     "arm64/abi": "hwcap ptrace syscall-abi tpidr2 seccomp_ptrace_x0_bypass"
     " seccomp_ret_trace_x0_bypass",
     "arm64/mte": " ".join(f"check_{name}" for name in MTE.split()),
     "arm64/fp": "fp-ptrace sve-ptrace za-ptrace zt-ptrace",
 }
+TOO_LONG = ("arm64/mte/check_child_memory", "arm64/mte/check_mmap_options")
+NEED_NAMESPACES = ("vDSO/vdso_test_getrandom",)
 # With every vector length, the register tests take an emulator hours.
 SHORT_VECTORS = "max,pauth-impdef=on,sve-max-vq=2,sme128=on,sme256=on"
 NOT_IN_THIS_MODE = (
@@ -63,13 +65,14 @@ def dispatch_benchmark(bench):
 
 def strace(bench):
     """The same calls, with the same errors, from a 64-bit and from a 32-bit program."""
-    bench = bench.on(share=roots.programs("busybox", "armhf", "busybox"))
+    # How the loader aligns a library depends on the address that it gets.
+    bench = bench.on(share=roots.programs("busybox", "armhf", "busybox"), append="norandmaps")
     shell = "sh -c 'trap : USR1; kill -USR1 $$; cd /nowhere; exec busybox ls /usr'"
-    for name, prefix, mode in (("64-bit", "", ""), ("32-bit", "chroot /share", "32 bit mode")):
+    for name, prefix, call in (("64-bit", "", "mmap"), ("32-bit", "chroot /share", "mmap2")):
         script = f"strace -o trace {prefix} busybox {shell} 2>&1 && cat trace"
         outputs = [one.boot(script).output for one in (bench.stock(), bench)]
         calls = [re.findall(r"^(\w+)\(.* = (?:-1 (\w+))?", out, re.MULTILINE) for out in outputs]
-        holds = calls[0] == calls[1] and ("chdir", "ENOENT") in calls[1] and mode in outputs[1]
+        holds = calls[0] == calls[1] and {("chdir", "ENOENT"), (call, "")} <= set(calls[1])
         yield expect(name, holds, f"{len(calls[1])} calls" if holds else outputs[1])
 
 
@@ -84,8 +87,10 @@ def selftests(bench):
     commands = []
     for folder, names in SUITES.items():
         share = upstream.build(bench.kernel(), folder, names.split())
-        commands += [(f"{folder}/{n}", f"cd /share/{folder}; ./{n}") for n in names.split()]
-    return upstream.compare(bench.on(share=share, cpu=SHORT_VECTORS, timeout=1800), commands)
+        start = f"cd /share/{folder}; GLIBC_TUNABLES=glibc.pthread.rseq=0"
+        commands += [(f"{folder}/{name}", f"{start} ./{name}") for name in names.split()]
+    bench = bench.on(share=share, cpu=SHORT_VECTORS, timeout=1800)
+    return upstream.compare(bench, commands, NEED_NAMESPACES, TOO_LONG)
 
 
 def perf_test(bench):

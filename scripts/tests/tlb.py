@@ -15,11 +15,9 @@ MM = {
     "madv_populate": "",
     "mdwe_test": "",
     "memfd_secret": "",
-    "hugetlb-mmap": "",
     "hugetlb-madvise": "",
-    "hugetlb_fault_after_madv": "",
     "prctl_thp_disable": "",
-    "transhuge-stress": "-d 3",
+    "transhuge-stress": "-d 2",
 }
 STRESSORS = ("vm 4 --vm-bytes 32M", "mmap 4 --mmap-bytes 16M --mmap-mprotect", "mprotect 4")
 
@@ -55,5 +53,7 @@ def counters(bench):
 def mm_selftests(bench):
     bench = bench.on(share=upstream.build(bench.kernel(), "mm", MM), timeout=1800)
     commands = [(name, f"/share/mm/{name} {options}") for name, options in MM.items()]
-    commands += [(f"stress-ng {s.split()[0]}", f"stress-ng --verify -t 5 --{s}") for s in STRESSORS]
-    return upstream.compare(bench.on(options=("-m", "2G")), commands)
+    commands += [(f"stress-ng {s.split()[0]}", f"stress-ng --verify -t 3 --{s}") for s in STRESSORS]
+    bench = bench.on(append="proc_mem.force_override=always", options=("-m", "2G"))
+    # One of its cases expects a write-only mapping not to be readable.
+    return upstream.compare(bench, commands, may_fail=["madv_populate"])

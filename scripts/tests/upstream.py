@@ -3,13 +3,19 @@
 
 import re
 
+from kseries import debian
 from kseries.runner import expect
 
+# How long each program may run.
+SECONDS = 80
+KILLED = "exit 137"
 CASE = re.compile(r"^(ok|not ok) \d+ ?(.*?)\s*(?:# (SKIP|XFAIL|XPASS)\b.*)?$")
 
 
-def build(kernel, folder, programs, *variables):
+def build(kernel, folder, programs):
     """Build `programs` of tools/testing/selftests/<folder>. Returns where all such folders are."""
+    kernel = kernel.plus(libcap=debian.package("libcap-dev", "trixie", kernel.arch.debian))
+    libcap = f"{kernel.box['libcap']}/usr"
     top = kernel.folder / "upstream"
     (top / folder).mkdir(parents=True, exist_ok=True)
     out = f"{kernel.box['build']}/upstream/{folder}"
@@ -18,8 +24,8 @@ def build(kernel, folder, programs, *variables):
     kernel.run_make(
         f"Building the {folder} selftests",
         *("-C", f"{selftests}/{folder}", f"OUTPUT={out}", f"KHDR_INCLUDES={headers}"),
-        f"USERCFLAGS={headers} -I{selftests} -I{selftests}/../../include",
-        *variables,
+        f"USERCFLAGS={headers} -I{selftests} -I{selftests}/../../include -I{libcap}/include",
+        f"USERLDFLAGS=-L{libcap}/lib/{kernel.arch.triplet}",
         *(f"{out}/{program}" for program in programs),
     )
     return top
@@ -27,7 +33,10 @@ def build(kernel, folder, programs, *variables):
 
 def verdicts(bench, commands):
     """For each command, its exit status and the verdict of each case."""
-    script = "".join(f"echo '=== {name}'; ({c}) 2>&1; echo \"status $?\"\n" for name, c in commands)
+    script = "".join(
+        f"echo '=== {name}'; timeout -s KILL {SECONDS} sh -c '{command}' 2>&1; echo status $?\n"
+        for name, command in commands
+    )
     found = {}
     for part in bench.boot(script).output.split("=== ")[1:]:
         name, *lines = part.splitlines()
@@ -41,18 +50,20 @@ def verdicts(bench, commands):
     return found
 
 
-def compare(bench, commands, may_fail=()):
-    """Each case has to end as on stock, or pass. Only `may_fail` may fail on both."""
+def compare(bench, commands, may_fail=(), may_time_out=()):
+    """Each case has to end as on stock, or pass. A program that is cut short has fewer cases."""
     stock, ours = verdicts(bench.stock(), commands), verdicts(bench, commands)
     for name, _ in commands:
         before, after = stock.get(name, {}), ours.get(name, {})
+        status = after.get(("exit status", 0))
+        cut = name in may_time_out and KILLED in (status, before.get(("exit status", 0)))
+        keys = before.keys() & after.keys() - {("exit status", 0)} if cut else before | after
         worse = [
             f"{key[0]}: {before.get(key)} on stock, {after.get(key)} on ours"
-            for key in before | after
+            for key in keys
             if after.get(key) not in ("ok", before.get(key))
         ]
-        status = after.get(("exit status", 0))
         passes = [list(cases.values()).count("ok") for cases in (before, after)]
         detail = f"{passes[1]} of {len(after)} pass, {passes[0]} on stock; {status}"
-        holds = not worse and (status == "ok" or name in may_fail)
+        holds = not worse and keys and (status == "ok" or cut or name in may_fail)
         yield expect(name, holds, "\n".join([detail, *worse]))

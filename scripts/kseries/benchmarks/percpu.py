@@ -26,7 +26,8 @@ WORKLOADS = {
     f" --memory-oper=none {SYSBENCH}",
     "a small compile": "sh -c 'chroot /share gcc -O2 -S -xc -o - - <program.c'",
 }
-# The first run fills the page cache. The counter is the whole machine's, firmware included.
+# The counter is the whole machine's, firmware included. Filling the page cache and waiting
+# for the host only add to it, so the least of several runs is taken.
 SCRIPT = f"""
 umount /share; mount -t 9p -o trans=virtio,msize=512000,ro,cache=loose share /share
 cat >program.c <<EOF
@@ -38,9 +39,10 @@ int main(int n, char **words) {{ qsort(words, n, 8, order); while (n--) puts(wor
 EOF
 /kselftests/percpu/run_percpu_bench.sh | sed 's/^/figure: /; s/ ns$//'
 count() {{
-    "$@" >/dev/null 2>&1
-    perf stat -a -x, -o count -e instructions -- "$@" >/dev/null 2>&1
-    grep instructions count | cut -d, -f1
+    for run in 1 2 3 4; do
+        perf stat -a -x, -o count$run -e instructions -- "$@" >/dev/null 2>&1 || return
+    done
+    grep -h instructions count? | cut -d, -f1 | sort -n | head -1
 }}
 short=$(count perf bench sched pipe -l {PIPE_LOOPS})
 long=$(count perf bench sched pipe -l {2 * PIPE_LOOPS})

@@ -27,8 +27,13 @@ WORKLOADS = (
     "module load and unload",
 )
 KINDS = ("fences", "of them full", "remote fences")
+# Unlike sh, bash forks. It sends no remote fence at all until it has moved to a second CPU, which
+# would be left to chance.
 SCRIPT = """
-/share/fences 1; for i in $(seq 100); do /usr/bin/true; done; /share/fences 15
+bash -c '
+    for cpu in $(seq 0 $(($(nproc) - 1))) 0-$(($(nproc) - 1)); do taskset -cp $cpu $$; done
+    /share/fences 1; for i in {1..100}; do /usr/bin/true; done; /share/fences 15
+'
 echo 64 >/sys/kernel/mm/hugepages/hugepages-64kB/nr_hugepages
 /share/fences
 """

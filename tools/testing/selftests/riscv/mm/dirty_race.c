@@ -25,6 +25,8 @@ FIXTURE(race) {
 	int cpus[2];
 	/* How long the writer waits before it starts. Zero when it is done. */
 	atomic_long delay;
+	/* How far it has come. A write-protected page stops it until fork() ends. */
+	atomic_long at;
 };
 
 static long now(void)
@@ -66,8 +68,10 @@ static void *writer(void *data)
 
 		while (now() < end)
 			;
-		for (long at = HUGE_PAGE - self->stride; at >= 0; at -= self->stride)
-			self->area[at]++;
+		for (long at = HUGE_PAGE - self->stride; at >= 0; at -= self->stride) {
+			self->area[at] = 1;
+			self->at = at;
+		}
 		atomic_compare_exchange_strong(&self->delay, &delay, 0);
 	}
 
@@ -98,13 +102,13 @@ FIXTURE_TEARDOWN(race)
 /* fork() write-protects the entries. */
 TEST_F(race, write_protect)
 {
-	long end = now() + SECONDS * 1000000000L, fork_ns = 1;
+	long end = now() + SECONDS * 1000000000L, delay = 1;
 
 	self->stride = PAGE;
 	madvise(self->area, HUGE_PAGE, MADV_NOHUGEPAGE);
 
 	for (int round = 0; now() < end; round++) {
-		long start;
+		long at;
 		pid_t child;
 
 		ASSERT_EQ(madvise(self->area, HUGE_PAGE, MADV_POPULATE_WRITE), 0);
@@ -112,15 +116,21 @@ TEST_F(race, write_protect)
 		if (!round)
 			ASSERT_GT(smaps_kb("LazyFree:"), 0);
 
-		start = now();
-		self->delay = 1 + random() % fork_ns;
+		self->at = HUGE_PAGE;
+		self->delay = delay;
 		child = fork();
 		if (!child)
 			_exit(0);
-		fork_ns = now() - start + 1;
+		at = self->at;
 		ASSERT_EQ(waitpid(child, NULL, 0), child);
 		while (self->delay)
 			;
+
+		/* Aim for the two to meet in the middle. */
+		if (at < HUGE_PAGE / 2)
+			delay += delay / 16 + 1000;
+		else
+			delay -= delay / 16;
 
 		ASSERT_EQ(smaps_kb("LazyFree:"), 0)
 			TH_LOG("a write was lost in round %d", round);
