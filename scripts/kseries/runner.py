@@ -46,14 +46,15 @@ class Bench:
         return Kernel(self.tree, self.variant).build()
 
     def boot(self, command: str | None, append: str = "", **options: Any) -> guest.Outcome:
-        machine = replace(self.machine, append=f"{self.machine.append} {append}")
-        return guest.boot(self.kernel(), machine, command, name=self.name, **options)
+        return guest.boot(self.kernel(), self.on(append).machine, command, name=self.name, **options)
 
     def stock(self) -> Bench:
         return replace(self, variant=replace(self.variant, series=()))
 
-    def on(self, **machine: Any) -> Bench:
-        return replace(self, machine=replace(self.machine, **machine))
+    def on(self, append: str = "", **machine: Any) -> Bench:
+        """This bench with more kernel arguments, or another machine."""
+        append = f"{self.machine.append} {append}"
+        return replace(self, machine=replace(self.machine, append=append, **machine))
 
     @contextlib.contextmanager
     def sharing(self) -> Iterator[tuple[Bench, Path]]:

@@ -22,8 +22,8 @@ SUITES = {
     "arm64/mte": " ".join(f"check_{name}" for name in MTE.split()),
     "arm64/fp": "fp-ptrace sve-ptrace za-ptrace zt-ptrace",
 }
-TOO_LONG = ("arm64/mte/check_child_memory", "arm64/mte/check_mmap_options")
-NEED_NAMESPACES = ("vDSO/vdso_test_getrandom",)
+# On stock too: one needs time namespaces, and one case of the other runs out of time.
+MAY_FAIL = ("vDSO/vdso_test_getrandom", "seccomp/seccomp_bpf")
 # With every vector length, the register tests take an emulator hours.
 SHORT_VECTORS = "max,pauth-impdef=on,sve-max-vq=2,sme128=on,sme256=on"
 NOT_IN_THIS_MODE = (
@@ -89,8 +89,9 @@ def selftests(bench):
         share = upstream.build(bench.kernel(), folder, names.split())
         start = f"cd /share/{folder}; GLIBC_TUNABLES=glibc.pthread.rseq=0"
         commands += [(f"{folder}/{name}", f"{start} ./{name}") for name in names.split()]
-    bench = bench.on(share=share, cpu=SHORT_VECTORS, timeout=1800)
-    return upstream.compare(bench, commands, NEED_NAMESPACES, TOO_LONG)
+    # The MTE tests skip an instruction that faults, which never ends a memset() that uses MOPS.
+    bench = bench.on("arm64.nomops", share=share, cpu=SHORT_VECTORS, timeout=1800)
+    return upstream.compare(bench, commands, MAY_FAIL)
 
 
 def perf_test(bench):

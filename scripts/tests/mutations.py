@@ -56,6 +56,10 @@ def restore(code, path, complaint):
     return ENTRY, code, DROP, swept(path), f"{complaint}|{CRASH}"
 
 
+def fence(file, code, complaint, rewrite=DROP):
+    return f"arch/riscv/mm/{file}.c", code, rewrite, named("tlb-kunit"), complaint
+
+
 FRAME_CHECKS = """!stack_advance(task, &stack, (unsigned long)frame) ||
 \t\t\t     !fp_is_valid(fp, &stack)"""
 CHAIN = case("sse_perf_callchain", "reaches_the_system_call")
@@ -183,6 +187,22 @@ MUTATIONS = {
     "kprobe in LR/SC": (
         *("arch/riscv/kernel/probes/kprobes.c", "kprobe_in_lr_sc(insn)", FALSE),
         *(named("probes-kunit"), "lr_sc"),
+    ),
+    "local fence": fence("pgtable", "local_flush_tlb_mm_range(mm, address, PAGE_SIZE);", "local_"),
+    "NAPOT fence": fence("hugetlbpage", "local_flush_tlb_mm_range(mm, addr, size);", "local_"),
+    "fence before a fixup": fence("fault", "faulthandler_disabled() && mm", "local_", FALSE),
+    "secondary TLBs": fence("pgtable", "!pte_needs_flush(old_pte, pte)", "notified", FALSE),
+    "SBI stride": fence("tlbflush", "size = min(size, PAGE_SIZE);", "remote_pages|seen.full"),
+    "flush after a split": fence("pageattr", "non-leaf entry. */", "huge", "{} if (!ON)"),
+    "mark of a new mapping": fence("pageattr", "mark_new_valid_map();", "new_valid_map_cpus"),
+    "dirty bit": fence("pgtable", "(_PAGE_ACCESSED | _PAGE_DIRTY)", "pte_dirty", "(ON ? 0 : {})"),
+    "restart after dispatch": (
+        *("arch/riscv/kernel/traps.c", "current->syscall_dispatch.on_dispatch", FALSE),
+        *(named("riscv-sud"), "like_a_restart"),
+    ),
+    "exempt trampoline": (
+        *("arch/riscv/kernel/signal.c", "regs->epc == (unsigned long)trampoline + 8", FALSE),
+        *(named("riscv-sud"), "sigreturn_is_exempt"),
     ),
 }
 

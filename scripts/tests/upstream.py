@@ -7,8 +7,7 @@ from kseries import debian
 from kseries.runner import expect
 
 # How long each program may run.
-SECONDS = 80
-KILLED = "exit 137"
+SECONDS = 300
 CASE = re.compile(r"^(ok|not ok) \d+ ?(.*?)\s*(?:# (SKIP|XFAIL|XPASS)\b.*)?$")
 
 
@@ -50,20 +49,18 @@ def verdicts(bench, commands):
     return found
 
 
-def compare(bench, commands, may_fail=(), may_time_out=()):
-    """Each case has to end as on stock, or pass. A program that is cut short has fewer cases."""
+def compare(bench, commands, may_fail=()):
+    """Each case has to end as on stock, or pass. Only `may_fail` may fail on both."""
     stock, ours = verdicts(bench.stock(), commands), verdicts(bench, commands)
     for name, _ in commands:
         before, after = stock.get(name, {}), ours.get(name, {})
         status = after.get(("exit status", 0))
-        cut = name in may_time_out and KILLED in (status, before.get(("exit status", 0)))
-        keys = before.keys() & after.keys() - {("exit status", 0)} if cut else before | after
         worse = [
             f"{key[0]}: {before.get(key)} on stock, {after.get(key)} on ours"
-            for key in keys
+            for key in before | after
             if after.get(key) not in ("ok", before.get(key))
         ]
         passes = [list(cases.values()).count("ok") for cases in (before, after)]
         detail = f"{passes[1]} of {len(after)} pass, {passes[0]} on stock; {status}"
-        holds = not worse and keys and (status == "ok" or cut or name in may_fail)
+        holds = not worse and (status == "ok" or name in may_fail)
         yield expect(name, holds, "\n".join([detail, *worse]))
