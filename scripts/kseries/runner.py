@@ -46,7 +46,9 @@ class Bench:
         return Kernel(self.tree, self.variant).build()
 
     def boot(self, command: str | None, append: str = "", **options: Any) -> guest.Outcome:
-        return guest.boot(self.kernel(), self.on(append).machine, command, name=self.name, **options)
+        return guest.boot(
+            self.kernel(), self.on(append).machine, command, name=self.name, **options
+        )
 
     def stock(self) -> Bench:
         return replace(self, variant=replace(self.variant, series=()))

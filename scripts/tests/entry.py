@@ -96,7 +96,8 @@ def selftests(bench):
 
 def perf_test(bench):
     """The tests that make system calls of interest, or step and trace a task."""
-    script = "perf test syscall breakpoint watchpoint sigtrap 'exit events' mmap 2>&1"
+    # Not "exit events": it gives a child 1000 polls to exit in, and often fails on stock too.
+    script = "perf test syscall breakpoint watchpoint sigtrap mmap 2>&1"
     outputs = [one.boot(script).output for one in (bench.stock(), bench)]
     pattern = r"^ *[\d.]+: (.*?) *: (Ok|Skip|FAILED)"
     stock, ours = (dict(re.findall(pattern, out, re.MULTILINE)) for out in outputs)

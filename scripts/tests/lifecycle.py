@@ -5,7 +5,6 @@ import contextlib
 import os
 import re
 import shutil
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 

@@ -16,8 +16,8 @@ def measure(lab: Lab) -> list[Row]:
     rows = []
     with lab.sharing() as share:
         compile_program(kernels[0], "null_syscall", share)
-        for name, (append, argument, most) in CASES.items():
-            append = f"{lab.machine.append} {append}"
+        for name, (boot, argument, most) in CASES.items():
+            append = f"{lab.machine.append} {boot}"
             machine = replace(lab.machine, smp=1, icount=True, share=share, append=append)
             script = f"/share/null_syscall {argument}"
             stock, patched = (lab.figures(kernel, machine, script)["ns"] for kernel in kernels)

@@ -23,7 +23,7 @@
 #define HUGE_64K	(MAP_HUGETLB | 16 << MAP_HUGE_SHIFT)
 
 /* A hint: it has no effect on the machine. */
-#define MARK(n)		asm volatile("slti x0, x0, %0" : : "i" (0x7f0 + (n)) : "memory")
+#define MARK(n)		({ asm volatile("slti x0, x0, %0" : : "i" (0x7f0 + (n)) : "memory"); })
 #define ELSEWHERE	15
 
 static char *map(long size, int flags)
