@@ -85,7 +85,9 @@ def named(bench, item, text, *patterns):
 
 
 def live_system(bench):
+    # If RCU's own thread is caught on the wedged hart, no grace period starts, and none stalls.
     script = f"""taskset -p 1 $$; dmesg -n 8
+        taskset -p 1 $(pgrep -x 'rcu_sched|rcu_preempt') || exit
         /kselftests/riscv/run_sse_test.sh
         {WEDGE}
         echo l >/proc/sysrq-trigger; say backtrace
