@@ -86,6 +86,34 @@ static inline void victim_end(struct victim *victim)
 }
 
 /*
+ * Returns a process that has stopped at the end of its exec, or 0. The exec of a
+ * 32-bit task fails with SIGSEGV if its stack is randomized by an offset of zero,
+ * because STACK_TOP is a page above TASK_SIZE. That is one in 2048, so try again.
+ */
+static inline pid_t victim_exec(const char *path)
+{
+	for (int tries = 0; tries < 4; tries++) {
+		pid_t pid = fork();
+		int status;
+
+		if (!pid) {
+			ptrace(PTRACE_TRACEME, 0, 0, 0);
+			execl(path, "victim", NULL);
+			_exit(1);
+		}
+		if (pid < 0 || waitpid(pid, &status, 0) < 0 || !WIFSTOPPED(status))
+			return 0;
+		if (WSTOPSIG(status) == SIGTRAP)
+			return pid;
+
+		kill(pid, SIGKILL);
+		waitpid(pid, NULL, 0);
+	}
+
+	return 0;
+}
+
+/*
  * Start a process whose code is @insns, each of two or four bytes, with a probe on
  * number @probed. Returns 0, -ENOEXEC if there are no such processes, or why
  * the probe is refused. Call victim_end() whatever this returns.
@@ -95,7 +123,6 @@ static inline int victim_start(struct victim *victim, int xlen, const uint32_t *
 {
 	off_t offset = CODE_OFFSET, probe_offset = 0;
 	char path[64];
-	int status;
 
 	ELF_HEADERS(elf32, ELFCLASS32, struct elf32_hdr, struct elf32_phdr);
 	ELF_HEADERS(elf64, ELFCLASS64, struct elf64_hdr, struct elf64_phdr);
@@ -113,16 +140,9 @@ static inline int victim_start(struct victim *victim, int xlen, const uint32_t *
 		offset += pwrite(victim->file, &insns[i], (insns[i] & 3) == 3 ? 4 : 2, offset);
 	}
 
-	victim->pid = fork();
-	if (!victim->pid) {
-		ptrace(PTRACE_TRACEME, 0, 0, 0);
-		execl(path, "victim", NULL);
-		_exit(1);
-	}
-	if (waitpid(victim->pid, &status, 0) < 0 || !WIFSTOPPED(status)) {
-		victim->pid = 0;
+	victim->pid = victim_exec(path);
+	if (!victim->pid)
 		return -ENOEXEC;
-	}
 	ptrace(PTRACE_SETOPTIONS, victim->pid, 0, PTRACE_O_EXITKILL);
 
 	if (probed == NO_PROBE)
