@@ -22,12 +22,13 @@
 
 #include <linux/bitops.h>
 #include <linux/cpufeature.h>
+#include <linux/delay.h>
 #include <linux/init.h>
 #include <linux/kstrtox.h>
 #include <linux/percpu.h>
 #include <linux/perf/riscv_pmu.h>
 #include <linux/riscv_sbi_sse.h>
-#include <linux/sched/clock.h>
+#include <linux/timex.h>
 
 #include <asm/sbi.h>
 #include <asm/sse.h>
@@ -51,10 +52,12 @@ static_assert(RISCV_MAX_COUNTERS <= BITS_PER_LONG);
  * struct pmu_sse_cpu - what perf and the handler tell each other
  * @busy: depth of the sections in which the handler must not touch events
  * @deferred: the handler stopped the counters in such a section
+ * @started: perf has started a counter since the handler began
  */
 struct pmu_sse_cpu {
 	unsigned int busy;
 	bool deferred;
+	bool started;
 };
 
 static DEFINE_PER_CPU(struct pmu_sse_cpu, pmu_sse_cpu);
@@ -62,6 +65,7 @@ static DEFINE_PER_CPU(struct pmu_sse_cpu, pmu_sse_cpu);
 static struct sse_event *pmu_sse_event __read_mostly;
 static const union sbi_pmu_ctr_info *pmu_sse_counters __read_mostly;
 static unsigned long pmu_sse_hw_mask __read_mostly;
+static void (*pmu_sse_common_del)(struct perf_event *event, int flags) __read_mostly;
 static bool pmu_sse_allowed __ro_after_init = true;
 
 static int __init pmu_sse_param(char *value)
@@ -81,32 +85,53 @@ static void pmu_sse_stop_counters(struct cpu_hw_events *cpuc)
 		  READ_ONCE(cpuc->used_hw_ctrs[0]) ?: pmu_sse_hw_mask, 0, 0, 0, 0);
 }
 
-/* Stop every counter, and bring the events that were running up to date. */
-static void pmu_sse_pause(struct cpu_hw_events *cpuc)
+static u64 pmu_sse_width_mask(unsigned int idx)
 {
-	unsigned int idx;
+	return GENMASK_U64(pmu_sse_counters[idx].width, 0);
+}
 
+/* Stop every counter, and bring the events that were running up to date. */
+static __always_inline void pmu_sse_pause(struct cpu_hw_events *cpuc)
+{
 	pmu_sse_stop_counters(cpuc);
 
-	for_each_set_bit(idx, cpuc->used_hw_ctrs, RISCV_MAX_COUNTERS) {
+	for (unsigned long used = cpuc->used_hw_ctrs[0]; used; used &= used - 1) {
+		unsigned int idx = __ffs(used);
 		struct perf_event *event = cpuc->events[idx];
+		struct hw_perf_event *hwc = &event->hw;
+		u64 now, delta;
 
-		if (!event->hw.state) {
-			riscv_pmu_event_update(event);
-			event->hw.state = PMU_SSE_PAUSED;
-		}
+		if (hwc->state)
+			continue;
+
+		/* riscv_pmu_event_update() for a hardware counter that nobody else can update. */
+		now = riscv_pmu_ctr_read_csr(pmu_sse_counters[idx].csr);
+		delta = (now - local64_read(&hwc->prev_count)) & pmu_sse_width_mask(idx);
+		local64_set(&hwc->prev_count, now);
+		local64_add(delta, &event->count);
+		local64_sub(delta, &hwc->period_left);
+		hwc->state = PMU_SSE_PAUSED;
 	}
 }
 
+/* The caller may hold scheduler locks. */
+static noinline void pmu_sse_report_stopped(void)
+{
+	printk_deferred_enter();
+	pr_err_once("sampling has stopped on CPU%d\n", smp_processor_id());
+	printk_deferred_exit();
+}
+
 /* Restart what pmu_sse_pause() stopped, except what perf has stopped since. */
-static void pmu_sse_resume(struct riscv_pmu *pmu, struct cpu_hw_events *cpuc)
+static __always_inline void pmu_sse_resume(struct cpu_hw_events *cpuc)
 {
 	unsigned long counting = 0;
-	unsigned int idx;
 
-	for_each_set_bit(idx, cpuc->used_hw_ctrs, RISCV_MAX_COUNTERS) {
+	for (unsigned long used = cpuc->used_hw_ctrs[0]; used; used &= used - 1) {
+		unsigned int idx = __ffs(used);
 		struct perf_event *event = cpuc->events[idx];
 		struct hw_perf_event *hwc = &event->hw;
+		struct sbiret ret;
 
 		if (hwc->state != PMU_SSE_PAUSED)
 			continue;
@@ -122,8 +147,11 @@ static void pmu_sse_resume(struct riscv_pmu *pmu, struct cpu_hw_events *cpuc)
 			local64_set(&hwc->prev_count, -1);
 			perf_event_update_userpage(event);
 		}
-		pmu->ctr_start(event, local64_read(&hwc->prev_count) &
-				      riscv_pmu_ctr_get_width_mask(event));
+		ret = sbi_ecall(SBI_EXT_PMU, SBI_EXT_PMU_COUNTER_START, idx, 1,
+				SBI_PMU_START_FLAG_SET_INIT_VALUE,
+				local64_read(&hwc->prev_count) & pmu_sse_width_mask(idx), 0, 0);
+		if (unlikely(ret.error) && ret.error != SBI_ERR_ALREADY_STARTED)
+			pmu_sse_report_stopped();
 	}
 
 	if (counting)
@@ -174,14 +202,6 @@ static __always_inline void pmu_sse_mark_busy(struct pmu_sse_cpu *state, int cha
 	barrier();
 }
 
-/* The caller may hold scheduler locks. */
-static void pmu_sse_report_stopped(void)
-{
-	printk_deferred_enter();
-	pr_err_once("sampling has stopped on CPU%d\n", smp_processor_id());
-	printk_deferred_exit();
-}
-
 /*
  * A counter that is due overflows as soon as it starts, while the CPU is still
  * busy starting the others. With the event disabled, that overflow waits
@@ -196,7 +216,7 @@ static noinline void pmu_sse_repair(struct riscv_pmu *pmu, struct pmu_sse_cpu *s
 	err = sse_event_disable_local(pmu_sse_event);
 	WRITE_ONCE(state->deferred, false);
 	pmu_sse_pause(cpuc);
-	pmu_sse_resume(pmu, cpuc);
+	pmu_sse_resume(cpuc);
 	pmu_sse_mark_busy(state, -1);
 
 	if (!err && sse_event_enable_local(pmu_sse_event))
@@ -240,6 +260,7 @@ static void pmu_sse_start(struct perf_event *event, int flags)
 	if (unlikely(!event->hw.state))
 		riscv_pmu_stop(event, PERF_EF_UPDATE);
 	riscv_pmu_start(event, flags);
+	__this_cpu_write(pmu_sse_cpu.started, true);
 	pmu_sse_enable(event->pmu);
 }
 
@@ -255,6 +276,18 @@ static void pmu_sse_read(struct perf_event *event)
 	pmu_sse_disable(event->pmu);
 	riscv_pmu_event_update(event);
 	pmu_sse_enable(event->pmu);
+}
+
+/*
+ * Firmware looks for pending events at the end of every call, which makes each
+ * dearer. Make up for that: read the counter while it still runs, and let the
+ * call that releases it stop it too.
+ */
+static void pmu_sse_del(struct perf_event *event, int flags)
+{
+	riscv_pmu_event_update(event);
+	event->hw.state = PERF_HES_STOPPED | PERF_HES_UPTODATE;
+	pmu_sse_common_del(event, flags);
 }
 
 static bool pmu_sse_needs_regs(struct perf_event *event)
@@ -283,9 +316,9 @@ static noinline void pmu_sse_sample_guest(struct perf_event *event,
  * The OF bit alone does not mean that a sample is due: firmware leaves it set
  * on a counter that it starts while another's overflow is pending.
  */
-static void pmu_sse_sample(struct perf_event *event, struct pt_regs *regs)
+static __always_inline void pmu_sse_sample(struct perf_event *event, struct pt_regs *regs)
 {
-	struct perf_sample_data data;
+	struct perf_sample_data data __uninitialized;
 
 	perf_sample_data_init(&data, 0, event->hw.last_period);
 	if (!riscv_pmu_event_set_period(event))
@@ -307,8 +340,7 @@ static int pmu_sse_handler(u32 id, void *arg, struct pt_regs *regs)
 	struct riscv_pmu *pmu = arg;
 	struct cpu_hw_events *cpuc = this_cpu_ptr(pmu->hw_events);
 	unsigned long overflowed, scounteren;
-	unsigned int idx;
-	u64 start;
+	cycles_t start;
 
 	if (state->busy) {
 		pmu_sse_stop_counters(cpuc);
@@ -316,15 +348,18 @@ static int pmu_sse_handler(u32 id, void *arg, struct pt_regs *regs)
 		return 0;
 	}
 
-	start = sched_clock();
+	/* The timer behind sched_clock(), at a tenth of the cost. */
+	start = get_cycles();
 	pmu_sse_mark_busy(state, 1);
+	state->started = false;
 	/* Starting and stopping edit scounteren, which may hold a KVM guest's value. */
 	scounteren = csr_read(CSR_SCOUNTEREN);
 	pmu_sse_pause(cpuc);
 	overflowed = csr_read(CSR_SCOUNTOVF);
 	riscv_pmu_sse_watchdog_excuse();
 
-	for_each_set_bit(idx, cpuc->used_hw_ctrs, RISCV_MAX_COUNTERS) {
+	for (unsigned long used = cpuc->used_hw_ctrs[0]; used; used &= used - 1) {
+		unsigned int idx = __ffs(used);
 		struct perf_event *event = cpuc->events[idx];
 
 		if (event->hw.state == PMU_SSE_PAUSED && is_sampling_event(event) &&
@@ -333,13 +368,13 @@ static int pmu_sse_handler(u32 id, void *arg, struct pt_regs *regs)
 	}
 
 	/* A callback started a counter, and a later one may have silenced it. */
-	if (unlikely(pmu_sse_any_running(cpuc)))
+	if (unlikely(state->started))
 		pmu_sse_pause(cpuc);
 
-	pmu_sse_resume(pmu, cpuc);
+	pmu_sse_resume(cpuc);
 	csr_write(CSR_SCOUNTEREN, scounteren);
 	pmu_sse_mark_busy(state, -1);
-	perf_sample_event_took(sched_clock() - start);
+	perf_sample_event_took((get_cycles() - start) * NSEC_PER_SEC / riscv_timebase);
 
 	return 0;
 }
@@ -375,6 +410,8 @@ int riscv_pmu_sse_setup(struct riscv_pmu *pmu, const union sbi_pmu_ctr_info *cou
 
 	pmu->pmu.pmu_disable = pmu_sse_disable;
 	pmu->pmu.pmu_enable = pmu_sse_enable;
+	pmu_sse_common_del = pmu->pmu.del;
+	pmu->pmu.del = pmu_sse_del;
 	pmu->pmu.start = pmu_sse_start;
 	pmu->pmu.stop = pmu_sse_stop;
 	pmu->pmu.read = pmu_sse_read;

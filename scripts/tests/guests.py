@@ -161,9 +161,9 @@ def sbi_calls(bench):
     script += stat("writes", f"ext == {SBI_SSE} && fid == 1", recording % "--intr-regs")
     output = bench.boot(script).output
     calls = {name: int(n) for name, n in re.findall(r"^(\w+) (\d+),", output, re.MULTILINE)}
-    # The timer tick moves the number of switches a little. One more call each would be 20,000.
-    same = by_interrupt > 60000 and abs(calls.get("switch", 0) - by_interrupt) < 2000
-    yield expect("none added to a switch", same, f"{calls.get('switch')}, against {by_interrupt}")
+    # The timer tick moves the number of switches a little. One call each is 20,000.
+    fewer = by_interrupt > 60000 and abs(calls.get("switch", 0) + 20000 - by_interrupt) < 2000
+    yield expect("one less in a switch", fewer, f"{calls.get('switch')}, against {by_interrupt}")
     yield expect("no attribute call for an IP sample", calls.get("plain") == 0, str(calls))
     yield expect("a6 and a7 read, not written", calls.get("regs", 0) > 50 and calls["writes"] == 0)
 

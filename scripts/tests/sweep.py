@@ -31,7 +31,8 @@ PATHS = {
     "kvm": "kvm_riscv_vcpu_enter_exit __kvm_riscv_switch_to",
     "pmu": "riscv_pmu_add riscv_pmu_del riscv_pmu_start riscv_pmu_stop riscv_pmu_event_update "
     "riscv_pmu_event_set_period? pmu_sbi_ctr_get_idx pmu_sbi_ctr_clear_idx pmu_sbi_ctr_start "
-    "pmu_sbi_ctr_stop pmu_sse_disable pmu_sse_enable pmu_sse_start pmu_sse_stop pmu_sse_read",
+    "pmu_sbi_ctr_stop pmu_sse_disable pmu_sse_enable pmu_sse_start pmu_sse_stop pmu_sse_read "
+    "pmu_sse_del",
     "nested": EXCEPTION + "sse_entry do_sse sse_handle? sse_dispatch",
 }
 # Of these, the paths must also execute every instruction that is not in UNREACHABLE.

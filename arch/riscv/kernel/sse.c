@@ -65,8 +65,10 @@ int sbi_sse_call(int fid, unsigned long arg0, unsigned long arg1,
 	if (error == SSE_FAKE_DECLINED)
 		error = sbi_ecall(SBI_EXT_SSE, fid, arg0, arg1, arg2, buffer, high, 0).error;
 
+	if (likely(error == SBI_SUCCESS))
+		return 0;
+
 	switch (error) {
-	case SBI_SUCCESS:
 	case SBI_ERR_ALREADY_STARTED:
 	case SBI_ERR_ALREADY_STOPPED:
 		return 0;
@@ -240,6 +242,7 @@ struct sse_saved {
 	unsigned long a0, a1, a2;
 	u32 vector_flags;
 #ifdef CONFIG_KPROBES
+	bool in_kprobe;
 	unsigned int kprobe_status;
 	unsigned long kprobe_irq_flags;
 	struct prev_kprobe prev_kprobe;
@@ -254,7 +257,8 @@ struct sse_saved {
 static __always_inline void sse_save_kprobe(struct sse_saved *saved)
 {
 #ifdef CONFIG_KPROBES
-	if (unlikely(raw_cpu_read(current_kprobe))) {
+	saved->in_kprobe = raw_cpu_read(current_kprobe);
+	if (unlikely(saved->in_kprobe)) {
 		struct kprobe_ctlblk *kcb = raw_cpu_ptr(&kprobe_ctlblk);
 
 		saved->kprobe_status = kcb->kprobe_status;
@@ -268,7 +272,7 @@ static __always_inline void sse_save_kprobe(struct sse_saved *saved)
 static __always_inline void sse_restore_kprobe(struct sse_saved *saved)
 {
 #ifdef CONFIG_KPROBES
-	if (unlikely(raw_cpu_read(current_kprobe))) {
+	if (unlikely(saved->in_kprobe)) {
 		struct kprobe_ctlblk *kcb = raw_cpu_ptr(&kprobe_ctlblk);
 
 		kcb->kprobe_status = saved->kprobe_status;

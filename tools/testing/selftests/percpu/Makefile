@@ -13,7 +13,8 @@ endif
 include ../lib.mk
 
 $(OUTPUT)/percpu_bench.ko: FORCE
-	$(Q)$(MAKE) -C $(KDIR) M=$(CURDIR)/module MO=$(OUTPUT)/module.out modules
+	$(Q)$(MAKE) -C $(KDIR) O=$(abspath $(KDIR)) \
+		M=$(CURDIR)/module MO=$(OUTPUT)/module.out modules
 	$(Q)cp $(OUTPUT)/module.out/percpu_bench.ko $@
 
 EXTRA_CLEAN += $(OUTPUT)/module.out

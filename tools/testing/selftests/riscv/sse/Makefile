@@ -23,7 +23,8 @@ include ../../lib.mk
 $(OUTPUT)/sse_perf_callchain: CFLAGS += -fno-inline
 
 $(OUTPUT)/modules: FORCE
-	$(Q)$(MAKE) -C $(KDIR) M=$(CURDIR)/module MO=$(OUTPUT)/module.out modules
+	$(Q)$(MAKE) -C $(KDIR) O=$(abspath $(KDIR)) \
+		M=$(CURDIR)/module MO=$(OUTPUT)/module.out modules
 	$(Q)rm -rf $@ && mkdir $@ && cp $(OUTPUT)/module.out/*.ko $@
 
 EXTRA_CLEAN += $(OUTPUT)/module.out
