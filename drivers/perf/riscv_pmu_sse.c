@@ -115,10 +115,10 @@ static __always_inline void pmu_sse_pause(struct cpu_hw_events *cpuc)
 }
 
 /* The caller may hold scheduler locks. */
-static noinline void pmu_sse_report_stopped(void)
+static noinline void pmu_sse_report(const char *what, int err)
 {
 	printk_deferred_enter();
-	pr_err_once("sampling has stopped on CPU%d\n", smp_processor_id());
+	pr_err_ratelimited("CPU%d: cannot %s: %d\n", smp_processor_id(), what, err);
 	printk_deferred_exit();
 }
 
@@ -151,7 +151,7 @@ static __always_inline void pmu_sse_resume(struct cpu_hw_events *cpuc)
 				SBI_PMU_START_FLAG_SET_INIT_VALUE,
 				local64_read(&hwc->prev_count) & pmu_sse_width_mask(idx), 0, 0);
 		if (unlikely(ret.error) && ret.error != SBI_ERR_ALREADY_STARTED)
-			pmu_sse_report_stopped();
+			pmu_sse_report("restart a counter", sbi_err_map_linux_errno(ret.error));
 	}
 
 	if (counting)
@@ -219,8 +219,12 @@ static noinline void pmu_sse_repair(struct riscv_pmu *pmu, struct pmu_sse_cpu *s
 	pmu_sse_resume(cpuc);
 	pmu_sse_mark_busy(state, -1);
 
-	if (!err && sse_event_enable_local(pmu_sse_event))
-		pmu_sse_report_stopped();
+	if (err)
+		return;
+
+	err = sse_event_enable_local(pmu_sse_event);
+	if (err)
+		pmu_sse_report("resume sampling", err);
 }
 
 static void pmu_sse_disable(struct pmu *pmu)
