@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 from . import cache, roots
@@ -28,10 +29,16 @@ def config_text(lines: dict[str, str]) -> str:
     return "".join(line + "\n" for line in lines.values())
 
 
+def read_fragments(folder: Path, names: Iterable[str]) -> dict[str, str]:
+    """Those of the files <name>.config that exist."""
+    paths = [folder / f"{name}.config" for name in names]
+    return parse_config("\n".join(read_source(path) for path in paths if path.exists()))
+
+
 class Kernel:
-    def __init__(self, tree: Tree, variant: Variant) -> None:
-        if variant.arch == "arm64" and (variant.llvm or variant.profile == "up"):
-            raise Failure("LLVM=1 and PROFILE=up are for RISC-V only")
+    def __init__(
+        self, tree: Tree, variant: Variant, folder: Path | None = None, source: Path | None = None
+    ) -> None:
         self.tree = tree
         self.arch = ARCHES[variant.arch]
         self.variant = variant
@@ -39,11 +46,12 @@ class Kernel:
         series = "all" if self.full else "+".join(variant.series) or "none"
         self.name = f"{variant.arch}-{variant.profile}-{series}-{'llvm' if variant.llvm else 'gcc'}"
         out = tree.project / "out"
-        self.folder = out / "build" / self.name
-        self.source = tree.path if self.full else out / "trees" / series
+        self.folder = folder or out / "build" / self.name
+        self.source = source or (tree.path if self.full else out / "trees" / series)
         self.image = self.folder / "arch" / self.arch.kernel / "boot/Image"
         self.payload = self.folder / "payload"
         self.has_programs = bool(self.arch.debian)
+        self.quiet = False
         self.local_config = tree.project / "local.config"
         self.box = roots.tools(
             "toolchain-llvm" if variant.llvm else self.arch.toolchain,
@@ -76,7 +84,8 @@ class Kernel:
         )
 
     def run_make(self, title: str, *args: str) -> None:
-        step(f"{title} ({self.name})", self.make(*args), self.folder / "build.log")
+        log = self.folder / "build.log"
+        step(f"{title} ({self.name})", self.make(*args), log, quiet=self.quiet)
 
     def fragments(self) -> dict[str, str]:
         """The files in configs/ that apply, in the order that docs/commands.md gives."""
@@ -89,16 +98,20 @@ class Kernel:
         names += [name for part in parts for name in (part, *(f"{a}-{part}" for a in arches))]
         prefixes = ["", f"{variant.arch}-", f"{variant.profile}-"] if riscv else ["arm64-"]
         names += [prefix + series for prefix in prefixes for series in variant.series]
-        paths = [self.tree.project / "configs" / f"{name}.config" for name in names]
-        return parse_config("\n".join(read_source(path) for path in paths if path.exists()))
+        return read_fragments(self.tree.project / "configs", names)
 
     def local(self) -> dict[str, str]:
         return parse_config(read_source(self.local_config)) if self.local_config.exists() else {}
 
-    def prepare(self) -> str:
-        """Get the source ready, and return a value that changes when a build is needed."""
+    def make_folders(self) -> None:
         for folder in (self.folder, cache.root() / "ccache"):
             folder.mkdir(parents=True, exist_ok=True)
+
+    def prepare(self) -> str:
+        """Get the source ready, and return a value that changes when a build is needed."""
+        if self.variant.arch == "arm64" and (self.variant.llvm or self.variant.profile == "up"):
+            raise Failure("LLVM=1 and PROFILE=up are for RISC-V only")
+        self.make_folders()
         self.tree.update()
         states = [self.tree.state("" if self.full else "tools")]
         if not self.full:
@@ -109,14 +122,17 @@ class Kernel:
         return cache.digest(states, self.fragments(), self.local(), self.box.root, self.arch)
 
     def configure(self) -> None:
-        wanted, local = self.fragments(), self.local()
-        write_if_changed(self.folder / "wanted.config", config_text(wanted | local))
+        self.configure_as(self.fragments() | self.local(), strict=not self.local())
+
+    def configure_as(self, wanted: dict[str, str], strict: bool) -> None:
+        """allnoconfig plus `wanted`. If `strict`, every option in it must take."""
+        write_if_changed(self.folder / "wanted.config", config_text(wanted))
         self.run_make(
             "Configuring", f"KCONFIG_ALLCONFIG={self.box['build']}/wanted.config", "allnoconfig"
         )
         got = parse_config((self.folder / ".config").read_text())
         missed = [line for name, line in wanted.items() if line[0] != "#" and got.get(name) != line]
-        if missed and not local:
+        if missed and strict:
             raise Failure(f"configs/ asks for {' '.join(missed)}, which {self.name} cannot have")
 
     def install(self) -> None:
@@ -124,14 +140,22 @@ class Kernel:
         self.payload.mkdir()
         payload = f"{self.box['build']}/payload"
         self.run_make("Installing modules", f"INSTALL_MOD_PATH={payload}", "modules_install")
+        self.install_selftests(f"{payload}/kselftests")
+
+    def install_selftests(self, target: str, *more: str) -> None:
         self.run_make("Installing headers", "headers")
         # Always the full tree's selftests, so that they can also run on the stock kernel.
         self.run_make(
             "Building selftests",
             *("-C", f"{self.box['full']}/tools/testing/selftests", "install", "FORCE_TARGETS=1"),
-            *(*self.arch.selftests, f"KDIR={self.box['build']}"),
-            f"INSTALL_PATH={payload}/kselftests",
+            *(*self.arch.selftests, f"KDIR={self.box['build']}", f"INSTALL_PATH={target}"),
+            *(f"KHDR_INCLUDES=-isystem {self.box['build']}/usr/include", *more),
         )
+
+    def compile(self) -> None:
+        self.run_make("Building the kernel", "Image", "modules")
+        if self.has_programs:
+            self.install()
 
     def build(self) -> Kernel:
         stamp = self.folder / "stamp"
@@ -140,9 +164,7 @@ class Kernel:
             if not stamp.exists() or stamp.read_text() != state:
                 stamp.unlink(missing_ok=True)
                 self.configure()
-                self.run_make("Building the kernel", "Image", "modules")
-                if self.has_programs:
-                    self.install()
+                self.compile()
                 stamp.write_text(state)
         return self
 

@@ -8,10 +8,25 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import bench, cache, check, demo, export, guest, mbox, runner, settings, soak
+from . import (
+    apply,
+    bench,
+    cache,
+    check,
+    check_series,
+    demo,
+    export,
+    guest,
+    kit,
+    mbox,
+    runner,
+    settings,
+    soak,
+)
 from .build import Kernel
 from .catalog import Catalog
 from .host import STOP_SIGNALS, Failure, say
+from .package import BoardKernel
 from .settings import Machine, Variant
 from .tree import Tree
 
@@ -68,12 +83,19 @@ class Commands:
         """round trip, checkpatch, kernel-doc, sparse and the linters"""
         check.check(self._tree())
 
+    def check_series(self) -> int:
+        """build and boot every patch, and more; takes hours, and resumes [STAGE=name]"""
+        stage = settings.choice("STAGE", "all", *check_series.STAGES)
+        tree, variant = self._selection()
+        return check_series.run(tree, list(variant.series), self._machine, stage)
+
     def mbox(self) -> None:
-        """write the series as mail to out/mbox/ [SIGNOFF=1]"""
+        """write the series as mail to out/mbox/ [SIGNOFF=1 RECIPIENTS=1]"""
         tree, variant = self._selection()
         tree.refuse_work()
         target = self._project / "out" / "mbox"
-        mbox.write_mbox(tree, list(variant.series), target, settings.flag("SIGNOFF"))
+        flags = settings.flag("SIGNOFF"), settings.flag("RECIPIENTS")
+        mbox.write_mbox(tree, list(variant.series), target, *flags)
         for name in variant.series:
             print(f"git am out/mbox/{name}/*.patch")
 
@@ -84,7 +106,23 @@ class Commands:
             raise Failure("name the kernel tree: make apply LINUX=dir")
         tree, variant = self._selection()
         tree.refuse_work()
-        mbox.apply_to(tree, list(variant.series), linux)
+        apply.apply_to(tree, list(variant.series), linux)
+
+    def deb(self) -> None:
+        """build kernel packages from your configuration plus our options [CONFIG=file]"""
+        config = settings.path("CONFIG", folder=False)
+        if not config:
+            raise Failure("name your kernel's configuration: make deb CONFIG=file")
+        for package in BoardKernel(*self._selection(), config).packages():
+            print(package.relative_to(self._project))
+
+    def board_kit(self) -> None:
+        """pack the tests and benchmarks for the kernel of 'make deb' [CONFIG=file]"""
+        config = settings.path("CONFIG", folder=False)
+        kernel = BoardKernel(*self._selection(), config) if config else Kernel(*self._selection())
+        if not config:
+            say("Note: without CONFIG, the kit's modules fit only the kernel of 'make run'.")
+        print(kit.pack(kernel).relative_to(self._project))
 
     def tree(self) -> None:
         """assemble linux/ from the stored series"""

@@ -107,7 +107,7 @@ def export(tree: Tree) -> None:
     if not tree.path.exists():
         raise Failure("there is no linux/ to export; 'make tree' assembles it")
     with tree.locked():
-        if tree.store_changed():
+        if tree.store_changed() and not tree.rebased():
             stale = "linux/ is older than the stored series and has nothing new: run 'make tree'"
             raise Failure(BOTH_CHANGED if tree.has_work() else stale)
         store = stored_form(tree)

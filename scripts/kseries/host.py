@@ -90,9 +90,11 @@ def step(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     hint: str = "",
+    quiet: bool = False,
 ) -> None:
-    """Run a long program with its output in `log`, showing progress."""
-    say(f"{title}...")
+    """Run a long program with its output in `log`, showing progress. `quiet` drops the title."""
+    if not quiet:
+        say(f"{title}...")
     log.parent.mkdir(parents=True, exist_ok=True)
     start = time.monotonic()
     with (

@@ -1,31 +1,53 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The series as mail, and applied to a tree of the user's."""
+"""The series as mail."""
 
 from __future__ import annotations
 
+import re
 import tempfile
 from email.header import Header
-from email.utils import formataddr, formatdate, parseaddr
+from email.utils import formataddr, formatdate, make_msgid, parseaddr
 from pathlib import Path
 
-from . import cache
+from . import cache, roots
 from .git import Git
-from .host import Failure, encode, say, uninterrupted
-from .store import File, Patch
+from .host import Failure, capture, encode, uninterrupted
+from .store import Patch
 from .tree import Tree, identity
 
 FROM_LINE = f"From {'0' * 40} Mon Sep 17 00:00:00 2001"
 
 
-def mail(patch: Patch, number: int, total: int, body: str) -> str:
+def mail(patch: Patch, number: int, total: int, headers: str, body: str) -> str:
     subject = f"[PATCH {number:0{len(str(total))}}/{total}] {patch.subject}"
     if not subject.isascii():
         subject = Header(subject, "utf-8").encode()
     return (
         f"{FROM_LINE}\nFrom: {formataddr(parseaddr(patch.author))}\nDate: {formatdate()}\n"
-        f"Subject: {subject}\nMIME-Version: 1.0\nContent-Type: text/plain; charset=UTF-8\n"
-        f"Content-Transfer-Encoding: 8bit\n\n{body}\n"
+        f"Subject: {subject}\n{headers}MIME-Version: 1.0\n"
+        f"Content-Type: text/plain; charset=UTF-8\nContent-Transfer-Encoding: 8bit\n\n{body}\n"
     )
+
+
+def quoted(text: str) -> str:
+    """A mail as part of a mailbox, where "From " at the start of a line begins the next."""
+    return re.sub(r"\n(>*From )", r"\n>\1", text)
+
+
+def addressing(tree: Tree, diff: str) -> str:
+    """To the maintainers of what `diff` touches, with a copy to its reviewers and lists."""
+    tree.update()
+    box = roots.tools("linters", linux=tree.path)
+    program = "scripts/get_maintainer.pl --nogit --nogit-fallback --nofixes --norolestats"
+    headers = ""
+    for header, roles in (("To", "--nor --nol"), ("Cc", "--nom")):
+        argv = box.command([*program.split(), *roles.split()], cwd=box["linux"])
+        lines = capture(argv, stdin=diff, what="get_maintainer.pl failed").splitlines()
+        people = [formataddr(parseaddr(line)) for line in lines]
+        if not people:
+            raise Failure(f"get_maintainer.pl names nobody for {header}")
+        headers += f"{header}: " + ",\n ".join(people) + "\n"
+    return headers
 
 
 def diffstat(diff: str) -> str:
@@ -45,8 +67,13 @@ def diffstat(diff: str) -> str:
     )
 
 
-def write_mbox(tree: Tree, names: list[str], target: Path, signoff: bool) -> None:
-    """Fill `target`/<series>/. The cover letter is no *.patch, as git am stops at one."""
+def write_mbox(
+    tree: Tree, names: list[str], target: Path, signoff: bool, recipients: bool = False
+) -> None:
+    """Fill `target`/<series>/, and write the same thread to `target`/<series>.mbox.
+
+    The cover letter is no *.patch, as git am stops at one.
+    """
     trailer = ""
     if signoff:
         me = identity(tree.project)
@@ -59,67 +86,22 @@ def write_mbox(tree: Tree, names: list[str], target: Path, signoff: bool) -> Non
             continue
         total = len(series.patches)
         summary = "".join(f"  {patch.subject}\n" for patch in series.patches)
-        stat = diffstat("".join(patch.diff for patch in series.patches))
-        cover = f"{series.cover.body}\n{summary}\n{stat}"
-        mails = {"0000-cover-letter.txt": mail(series.cover, 0, total, cover)}
+        diff = "".join(patch.diff for patch in series.patches)
+        cover = f"{series.cover.body}\n{summary}\n{diffstat(diff)}"
+        people = addressing(tree, diff) if recipients else ""
+        domain = parseaddr(series.cover.author)[1].partition("@")[2]
+        thread = make_msgid(domain=domain)
+        headers = f"Message-ID: {thread}\n{people}"
+        mails = {"0000-cover-letter.txt": mail(series.cover, 0, total, headers, cover)}
         for number, patch in enumerate(series.patches, 1):
+            headers = f"Message-ID: {make_msgid(domain=domain)}\n"
+            headers += f"In-Reply-To: {thread}\nReferences: {thread}\n{people}"
             body = f"{patch.body}{trailer}---\n{diffstat(patch.diff)}\n{patch.diff}"
-            mails[f"{number:04}-{patch.slug}.patch"] = mail(patch, number, total, body)
+            mails[f"{number:04}-{patch.slug}.patch"] = mail(patch, number, total, headers, body)
         folder = target / name
         with uninterrupted():
             cache.remove(folder)
             folder.mkdir(parents=True)
             for file, text in mails.items():
                 (folder / file).write_bytes(encode(text))
-
-
-def apply_to(tree: Tree, names: list[str], linux: Path) -> None:
-    """Patch the files in `linux`, or none of them. Commits are left to the user."""
-    if not (linux / "Kbuild").is_file() or not (linux / "MAINTAINERS").is_file():
-        raise Failure(f"LINUX={linux} is not the top of a kernel source tree")
-    patches = tree.store.patches(names)
-    if not patches:
-        raise Failure("no series is selected, so there is nothing to apply")
-
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Git(Path(name))
-        listing = scratch("apply", "--numstat", stdin="".join(patch.diff for patch in patches))
-        paths = {line.split("\t")[2] for line in listing.splitlines()}
-        for path in paths:
-            if (linux / path).is_file():
-                if b"\r\n" in (linux / path).read_bytes():
-                    raise Failure(f"{linux / path} has CRLF line ends; the kernel needs LF")
-                File.read(linux / path).write(scratch.path / path)
-        for patch in patches:
-            what = (
-                f"{patch.origin} does not apply to {linux}, which was not changed "
-                f"(the series are made for Linux {tree.base.version})"
-            )
-            scratch("apply", "--whitespace=nowarn", stdin=patch.diff, what=what)
-        copy_back(scratch.path, linux, sorted(paths))
-    say(f"Applied {len(patches)} patches to {linux}.")
-
-
-def copy_back(source: Path, linux: Path, paths: list[str]) -> None:
-    """Make `paths` in `linux` as they are in `source`. A failed write undoes the others."""
-
-    def read(path: Path) -> File | None:
-        return File.read(path) if path.is_file() else None
-
-    def put(file: File | None, path: Path) -> None:
-        if file:
-            file.write(path)
-        else:
-            path.unlink(missing_ok=True)
-
-    done: list[tuple[File | None, Path]] = []
-    with uninterrupted():
-        try:
-            for path in paths:
-                before = read(linux / path)
-                put(read(source / path), linux / path)
-                done.append((before, linux / path))
-        except OSError as error:
-            for before, there in done:
-                put(before, there)
-            raise Failure(f"{error}; {linux} was put back as it was") from error
+            (target / f"{name}.mbox").write_bytes(encode("".join(map(quoted, mails.values()))))

@@ -16,6 +16,18 @@ GUEST_LINKS = {
     "usr/lib/modules": "/mnt/kernel/lib/modules",
     "kselftests": "/mnt/kernel/kselftests",
 }
+# b4 and Sphinx do not start without a certificate, even offline.
+CERTIFICATE = {
+    "etc/ssl/certs/ca-certificates.crt": "/usr/share/ca-certificates/mozilla/ISRG_Root_X1.crt"
+}
+CC = {"usr/bin/cc": "gcc"}
+DPKG = {"var/lib/dpkg/status": "/dev/null", "etc/dpkg/origins/default": "debian"}
+TOOL_LINKS = {
+    "sphinx": CERTIFICATE,
+    "b4": CERTIFICATE | {"etc/passwd": GUEST_LINKS["etc/passwd"]},
+    "packager-riscv": CC | DPKG,
+    "packager-arm64": CC | DPKG,
+}
 
 BUILD = """
     ?essential mawk make gcc libc6-dev bc bison flex perl python3 rsync kmod ccache git
@@ -23,6 +35,7 @@ BUILD = """
 """
 RISCV = "gcc-riscv64-linux-gnu libc6-dev-riscv64-cross "
 ARM = "gcc-aarch64-linux-gnu libc6-dev-arm64-cross "
+PACKAGING = "dpkg-dev debhelper dwarves libdw-dev openssl zstd lz4 lzop bzip2 gawk "
 QEMU = " ".join(f"qemu-system-{part}/trixie-backports" for part in ("{}", "common", "data"))
 TOOLS = {
     "toolchain": BUILD + RISCV + QEMU.format("riscv"),
@@ -33,6 +46,10 @@ TOOLS = {
         libattr1-dev zlib1g-dev python3-venv python3-pip python3-distlib python3-setuptools
         python3-wheel python3-pycotap python3-qemu-qmp/trixie-backports device-tree-compiler
     """,
+    "packager-riscv": BUILD + RISCV + PACKAGING,
+    "packager-arm64": BUILD + ARM + PACKAGING,
+    "sphinx": "?essential mawk make perl python3-sphinx python3-yaml",
+    "b4": "?essential mawk git b4",
     "linters": "?essential mawk perl git mypy shellcheck python3-ply python3-git",
 }
 GUEST = "?essential mawk mount procps busybox kmod linux-perf rt-tests stress-ng sysbench strace"
@@ -41,7 +58,7 @@ GUEST = "?essential mawk mount procps busybox kmod linux-perf rt-tests stress-ng
 def tools(name: str, **folders: Path) -> Sandbox:
     if settings.choice("TOOLCHAIN", "debian", "host") == "host":
         return Sandbox(None, folders)
-    links = LINKS | {"usr/bin/cc": "gcc"}
+    links = LINKS | TOOL_LINKS.get(name, CC)
     root = debian.root(name, ["trixie", "trixie-backports"], TOOLS[name].split(), links)
     return Sandbox(root, folders)
 

@@ -105,6 +105,14 @@ class Test:
     machine: dict[str, Any] = field(default_factory=dict)
     full: bool = False
 
+    def bench(self, tree: Tree, variant: Variant, machine: Machine) -> Bench:
+        fixed = replace(variant, **self.variant), replace(machine, **self.machine)
+        return Bench(self.name, tree, *fixed)
+
+
+def all_tests() -> list[Test]:
+    return list(importlib.import_module("tests.table").TESTS)
+
 
 def unit_tests(bench: Bench) -> Iterator[Result]:
     """The tooling's own tests, which need no kernel."""
@@ -133,7 +141,7 @@ def results_of(test: Test, bench: Bench) -> Iterator[Result]:
 
 
 def run(tree: Tree, variant: Variant, machine: Machine, name: str, full: bool) -> int:
-    tests: list[Test] = importlib.import_module("tests.table").TESTS
+    tests = all_tests()
     names = [test.name for test in tests]
     if name and name not in names:
         raise Failure(
@@ -147,10 +155,7 @@ def run(tree: Tree, variant: Variant, machine: Machine, name: str, full: bool) -
             continue
         start = time.monotonic()
         say(f"== {test.name}")
-        bench = Bench(
-            test.name, tree, replace(variant, **test.variant), replace(machine, **test.machine)
-        )
-        for result in results_of(test, bench):
+        for result in results_of(test, test.bench(tree, variant, machine)):
             totals[result.verdict] += 1
             line = f"{result.verdict.upper():8}{test.name}: {result.name}"
             if "\n" in result.detail:

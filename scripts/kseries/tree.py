@@ -72,6 +72,13 @@ class Tree:
             raise Failure(f"{self.path} was not made by 'make tree'. Move it away first.")
         return self.digest_file.read_text() != self.digest()
 
+    def rebased(self) -> bool:
+        """Only patches/base has changed, and linux/ has been moved to that base by hand."""
+        if self.digest_file.read_text().split()[1:] != [self.store.digest]:
+            return False
+        root = self.git("rev-list", "--max-parents=0", "HEAD").strip()
+        return root == Git(self.base.repository()).id("base")
+
     def uncommitted(self) -> list[str]:
         status = self.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
         return [entry[3:] for entry in status.split("\0") if entry]
@@ -133,12 +140,16 @@ class Tree:
 
     def checkout(self, names: list[str], target: Path) -> str:
         """Keep `target` as the base plus some stored series. Returns what state() would."""
-        target.mkdir(parents=True, exist_ok=True)
         tree = self.git.id(assemble(self.git, self.store, names) + "^{tree}")
+        self.extract(tree, target)
+        return tree
+
+    def extract(self, revision: str, target: Path) -> None:
+        """Make `target` hold `revision`, writing only the files that differ."""
+        target.mkdir(parents=True, exist_ok=True)
         env = {"GIT_INDEX_FILE": f"{target}.index", "GIT_WORK_TREE": str(target)}
         with cache.locked(target):
-            Git(self.path, env)("read-tree", "--reset", "-u", tree)
-        return tree
+            Git(self.path, env)("read-tree", "--reset", "-u", revision)
 
 
 def identity(project: Path) -> dict[str, str]:

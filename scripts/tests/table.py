@@ -4,14 +4,27 @@
 from kseries.arches import ARCHES
 from kseries.runner import Test, unit_tests
 
-from . import entry, guests, kvm, lifecycle, module, mutations, nmi, percpu, probes, sweep, tlb
+from . import (
+    board,
+    entry,
+    guests,
+    kvm,
+    lifecycle,
+    module,
+    mutations,
+    nmi,
+    percpu,
+    probes,
+    sweep,
+    tlb,
+)
 
 RV64 = {"arch": "riscv"}
 DEBUG = {"arch": "riscv", "profile": "debug"}
 LLVM = {"arch": "riscv", "llvm": True}
 UP = {"arch": "riscv", "profile": "up"}
 RV32 = {"arch": "riscv32"}
-ARM64 = {"arch": "arm64"}
+ARM64 = {"arch": "arm64", "llvm": False}
 STOCK = {"arch": "riscv", "series": ()}
 ALONE = {"arch": "riscv", "series": ("percpu",)}
 FOUR = {"smp": 4}
@@ -128,5 +141,9 @@ TESTS = [
     Test("perf-mix-llvm", guests.perf_mix, LLVM, FOUR, full=True),
     Test("kvm-selftests", kvm.selftests, RV64, HOST | {"timeout": 1800}, full=True),
     Test("mutations", mutations.mutations, DEBUG, EXACT | HOST, full=True),
+    Test("board-kit", board.whole_kit, RV64, EXACT | HOST | {"timeout": 1800}, full=True),
+    Test("board-kit-check", board.diagnosis, RV64, EXACT, full=True),
+    Test("deb", board.package, RV64, full=True),
+    Test("other-stable", board.other_stable_kernels, full=True),
     Test("pipe-profile-stock", guests.pipe_profile, STOCK, EXACT, full=True),
 ]

@@ -1,7 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 """tree, export, mbox and apply."""
 
+import gzip
+import hashlib
+import mailbox
 import shutil
+import tarfile
 
 from kseries.catalog import Catalog
 from kseries.tree import Tree
@@ -120,6 +124,28 @@ class Series(Toy):
         edit(patch, " other text", " line 24")
         self.make("tree")
 
+    def test_the_series_move_to_a_newer_kernel(self):
+        edit(self.source / "core.c", "line 23", "a newer kernel")
+        with tarfile.open(self.tarball, "w:xz") as tar:
+            tar.add(self.source, self.source.name)
+        pin = self.project / "patches/base"
+        edit(pin, pin.read_text().split()[3], hashlib.sha256(self.tarball.read_bytes()).hexdigest())
+        self.refuses(["tree"], "two-Change-the-core.patch does not apply")
+        self.refuses(["export"], "older than the stored series")
+        self.git(
+            "rebase",
+            "--keep-empty",
+            "--onto",
+            "base",
+            self.git("rev-list", "--max-parents=0", "HEAD"),
+        )
+        self.make("export")
+        shutil.rmtree(self.linux)
+        self.make("tree")
+        self.assertIn(
+            "a newer kernel\nline 24\nchanged by two", (self.linux / "core.c").read_text()
+        )
+
     def test_crlf_files_read_the_same(self):
         history = self.git(*LOG)
         for path in snapshot(self.project).keys() - {"Makefile"}:
@@ -155,6 +181,50 @@ class Series(Toy):
         self.make("apply", f"LINUX={self.source}")
         self.assertIn("changed by two", (self.source / "core.c").read_text())
         self.assertFalse((self.source / "drivers").exists())
+
+    def test_apply_prepares_an_older_tree(self):
+        edit(self.source / "core.c", "line 25", "an older kernel")
+        backport = self.project / "backports/two-Change-the-core.patch"
+        backport.parent.mkdir()
+        header = "Why.\n\ndiff --git a/core.c b/core.c\n--- a/core.c\n+++ b/core.c\n"
+        hunk = "@@ -24,3 +24,3 @@\n line 24\n-{} kernel\n+line 25\n line 26\n"
+        backport.write_text(header + hunk.format("another"))
+        self.refuses(["apply", f"LINUX={self.source}"], "two-Change-the-core.patch", "core.c")
+        backport.write_text(header + hunk.format("an older"))
+        self.make("apply", f"LINUX={self.source}")
+        self.assertEqual(snapshot(self.source), snapshot(self.linux))
+
+    def test_apply_says_when_the_context_differs(self):
+        edit(self.source / "core.c", "line 27", "a stable fix")
+        self.assertIn(
+            "two-Change-the-core.patch differ", self.make("apply", f"LINUX={self.source}")
+        )
+        self.assertIn("changed by two\nline 26\na stable fix", (self.source / "core.c").read_text())
+
+    def test_mbox_is_one_thread(self):
+        self.make("mbox")
+        thread = mailbox.mbox(self.project / "out/mbox/one.mbox", create=False)
+        self.addCleanup(thread.close)
+        cover, patch = thread
+        self.assertIn("[PATCH 0/1] Cover of one", cover["Subject"])
+        self.assertEqual(patch["In-Reply-To"], cover["Message-ID"])
+        self.assertNotEqual(patch["Message-ID"], cover["Message-ID"])
+        self.assertIsNone(patch["To"])
+
+    def test_deb_refuses_what_it_cannot_build(self):
+        self.refuses(["deb"], "make deb CONFIG=file")
+        config = self.top / "my config"
+        self.refuses(["deb", f"CONFIG={config}"], "no such file")
+        for data, more, words in (
+            (b"hello", [], "not a kernel configuration"),
+            (b"\x1f\x8b\x08", [], "damaged gzip"),
+            (gzip.compress(b"CONFIG_X86=y\n"), [], "is for x86"),
+            (b"\xef\xbb\xbfCONFIG_ARM64=y\r\n", ["ARCH=riscv"], "is for arm64, but ARCH=riscv"),
+            (b"CONFIG_RISCV=y\nCONFIG_ARCH_RV32I=y\n", [], "is for riscv32"),
+            (b'CONFIG_INITRAMFS_SOURCE="/x"\n', [], "CONFIG_INITRAMFS_SOURCE"),
+        ):
+            config.write_bytes(data)
+            self.refuses(["deb", f"CONFIG={config}", *more], words)
 
     def test_apply_is_all_or_nothing(self):
         edit(self.source / "core.c", "line 25", "a newer kernel")

@@ -8,6 +8,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
 
 from .. import guest
@@ -27,6 +28,12 @@ class Row:
     met: bool = True
     # More columns, by their titles.
     others: dict[str, float] = field(default_factory=dict)
+    # What `stock` and `patched` stand for.
+    titles: tuple[str, str] = ("stock", "patched")
+
+    @property
+    def columns(self) -> dict[str, float]:
+        return {self.titles[0]: self.stock, **self.others, self.titles[1]: self.patched}
 
     @property
     def change(self) -> float:
@@ -74,9 +81,9 @@ class Lab:
         return {name.strip(): float(value) for name, value in lines}
 
 
-def compile_program(kernel: Kernel, name: str, share: Path) -> None:
+def compile_program(kernel: Kernel, name: str, share: Path, *more: str) -> None:
     """Build <name>.c in this folder for the guest."""
-    options = ("-O2", "-Wall", "-Werror", "-pthread", "-o", f"{{share}}/{name}")
+    options = (*more, "-O2", "-Wall", "-Werror", "-pthread", "-o", f"{{share}}/{name}")
     kernel.tool("gcc", *options, f"{{source}}/{name}.c", share=share, source=Path(__file__).parent)
 
 
@@ -84,16 +91,19 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 1000 or value == int(value) else f"{value:.2f}"
 
 
+def tables(rows: list[Row]) -> list[list[Row]]:
+    """Neighbours that have the same columns."""
+    return [list(table) for _, table in groupby(rows, lambda row: list(row.columns))]
+
+
 def render(rows: list[Row]) -> str:
-    others = list(dict.fromkeys(title for row in rows for title in row.others))
-    lines = [["", *others, "stock", "patched", "change", "unit", "target"]]
+    lines = [["", *rows[0].columns, "change", "unit", "target"]]
     for row in rows:
         target = row.target and f"{row.target} {'met' if row.met else 'MISSED'}"
-        figures = [number(row.others[title]) if title in row.others else "" for title in others]
-        figures += [number(row.stock), number(row.patched), f"{row.change:+.2f}%"]
+        figures = [*map(number, row.columns.values()), f"{row.change:+.2f}%"]
         lines.append([row.name, *figures, row.unit, target])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    aligns = "<" + ">" * (len(others) + 3) + "<<"
+    aligns = "<" + ">" * (len(rows[0].columns) + 1) + "<<"
     return "\n".join(
         "  ".join(f"{c:{a}{w}}" for c, a, w in zip(line, aligns, widths, strict=True)).rstrip()
         for line in lines

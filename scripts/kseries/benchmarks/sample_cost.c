@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Time a loop with and without sampling, and print the difference for one IP sample. */
+#include <err.h>
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PERIOD		100000
+#define RING_PAGES	256
+#define SAMPLE_SIZE	16
+
+static double spin(long loops)
+{
+	struct timespec start, end;
+
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	while (loops--)
+		asm volatile("");
+	clock_gettime(CLOCK_MONOTONIC, &end);
+
+	return (end.tv_sec - start.tv_sec) * 1e9 + end.tv_nsec - start.tv_nsec;
+}
+
+int main(int argc, char **argv)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr), .config = PERF_COUNT_HW_CPU_CYCLES, .disabled = 1,
+		.sample_period = argc > 2 ? atol(argv[2]) : PERIOD, .sample_type = PERF_SAMPLE_IP,
+	};
+	long loops = argc > 1 ? atol(argv[1]) : 100000000;
+	int event = syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+	struct perf_event_mmap_page *ring;
+	double without, with;
+	long samples = 0;
+
+	if (event < 0)
+		err(1, "cannot sample cycles");
+	ring = mmap(NULL, (1 + RING_PAGES) * getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED,
+		    event, 0);
+	if (ring == MAP_FAILED)
+		err(1, "mmap");
+
+	without = spin(loops);
+	ioctl(event, PERF_EVENT_IOC_ENABLE, 0);
+	with = spin(loops);
+	ioctl(event, PERF_EVENT_IOC_DISABLE, 0);
+
+	if (ring->data_head + 2 * SAMPLE_SIZE > ring->data_size)
+		errx(1, "the ring is full: use fewer loops, or a longer period");
+	for (size_t at = 0; at < ring->data_head; ) {
+		struct perf_event_header *record = (void *)ring + ring->data_offset + at;
+
+		samples += record->type == PERF_RECORD_SAMPLE;
+		at += record->size;
+	}
+	if (!samples)
+		errx(1, "no sample came");
+	printf("figure: samples %ld\nfigure: sample ns %.0f\n", samples,
+	       (with - without) / samples);
+
+	return 0;
+}
