@@ -36,10 +36,12 @@ record max max ./pipe_trip
 ./pipe_trip counted >out; sed 's/figure:/& counted/' out
 """
 MODULE = "insmod /share/sse_trip.ko; dmesg | grep -o 'figure: .*'"
+# As many samples on any number of harts.
 # The host is busy, so the kernel would find the samples too slow and throttle them.
 EVERY_HART = """
 echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
-for cpu in $(seq 0 $(($(nproc) - 1))); do taskset -c $cpu /share/sample_cost 20000000 2000000 & done
+loops=$((640000000 / $(nproc)))
+for cpu in $(seq 0 $(($(nproc) - 1))); do taskset -c $cpu /share/sample_cost $loops 2000000 & done
 wait
 """
 MANY = 16
