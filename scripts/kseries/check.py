@@ -103,7 +103,7 @@ def sparse(tree: Tree) -> None:
     """On the debug kernel's configuration, which has the most code in it."""
     kernel = Kernel(tree, Variant(tuple(tree.catalog.names), profile="debug"))
     sources = new_files(tree, ".c")
-    checker = debian.package("sparse", "forky") / "usr/bin/sparse"
+    checker = roots.sparse()
     with cache.locked(kernel.folder):
         kernel.prepare()
         kernel.configure()

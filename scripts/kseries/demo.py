@@ -7,11 +7,11 @@ import re
 import tempfile
 from collections import Counter
 from dataclasses import dataclass, replace
-from html import escape
 from itertools import zip_longest
 from pathlib import Path
 
 from . import guest
+from .benchmarks.plot import label
 from .build import Kernel
 from .host import Failure, say, tail
 from .settings import Machine, Variant
@@ -28,6 +28,11 @@ cp perf.data /proc/kallsyms /share
 """
 
 
+def lost_samples(script: str) -> int:
+    """From 'perf script --show-lost-events'."""
+    return sum(map(int, re.findall(r"PERF_RECORD_LOST lost (\d+)", script)))
+
+
 @dataclass(frozen=True)
 class Profile:
     route: str
@@ -42,8 +47,7 @@ class Profile:
         samples = Counter(symbol.split(".")[0] for pid, symbol in lines if int(pid))
         if not samples:
             raise Failure(f"perf recorded no samples with {route} delivery")
-        lost = sum(map(int, re.findall(r"PERF_RECORD_LOST lost (\d+)", script)))
-        return Profile(route, samples, lost)
+        return Profile(route, samples, lost_samples(script))
 
     def share(self, *symbols: str) -> float:
         return 100 * sum(self.samples[symbol] for symbol in symbols) / self.samples.total()
@@ -93,9 +97,6 @@ def picture(profiles: list[Profile]) -> str:
     """The same comparison as an SVG bar chart, both halves on one scale."""
     bottom = 96 + 22 * ROWS
     scale = 170 / max(profile.top()[0][1] for profile in profiles)
-
-    def label(x: float, y: float, words: str, style: str = "") -> str:
-        return f'<text x="{x:.0f}" y="{y}" {style}>{escape(words)}</text>'
 
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="900" height="{bottom + 80}" '

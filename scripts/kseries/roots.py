@@ -72,6 +72,10 @@ def programs(name: str, arch: str, packages: str) -> Path:
     return debian.root(f"{name}-{arch}", ["trixie"], ["base-files", *packages.split()], {}, arch)
 
 
+def sparse() -> Path:
+    return debian.package("sparse", "forky") / "usr/bin/sparse"
+
+
 def opensbi(arch: str, suite: str = "forky") -> Path:
     """Debian forky has OpenSBI 1.9 or later; trixie has 1.6, which lacks a usable SSE."""
     triplet = "riscv32-linux-gnu" if arch == "riscv32" else "riscv64-linux-gnu"

@@ -122,6 +122,6 @@ def other_stable_kernels(bench):
             kernel = shop.kernel("boot", Variant(tuple(names)))
             kernel.configure_as(config, strict=True)
             warnings = shop.make(kernel, "Image")
-            shop.boot(kernel, "")
+            shop.boot(kernel)
             yield expect(version, not warnings, "\n".join(warnings))
     cache.remove(apt.home)

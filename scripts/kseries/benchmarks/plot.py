@@ -11,7 +11,7 @@ WIDTH, LEFT, LONGEST, BAR = 900, 420, 380, 12
 BASELINE, OTHER, OURS = "#999999", "#d95f02", "#4477aa"
 
 
-def text(x: float, y: int, words: str, style: str = "") -> str:
+def label(x: float, y: int, words: str, style: str = "") -> str:
     return f'<text x="{x:.0f}" y="{y}" {style}>{escape(words)}</text>'
 
 
@@ -21,7 +21,7 @@ def bar(x: float, y: int, width: float, colour: str) -> str:
 
 def plot(title: str, rows: list[Row]) -> str:
     """Each row has its own scale, unless all its table is in percent. Rows of zeroes go."""
-    parts = [text(16, 26, title, 'font-size="16"')]
+    parts = [label(16, 26, title, 'font-size="16"')]
     y = 36
     for table in tables([row for row in rows if any(row.columns.values())]):
         y += 2 * BAR
@@ -31,18 +31,18 @@ def plot(title: str, rows: list[Row]) -> str:
         )
         for place, name in enumerate(titles):
             x = LEFT + 110 * place
-            parts += [bar(x, y, 10, colours[name]), text(x + 14, y, name)]
+            parts += [bar(x, y, 10, colours[name]), label(x + 14, y, name)]
         y += BAR
         alike = len({row.unit for row in table}) == 1 and table[0].unit.startswith("%")
         for row in table:
             most = max(max(one.columns.values()) for one in (table if alike else [row]))
-            parts.append(text(LEFT - 8, y + BAR, f"{row.name} ({row.unit})", 'text-anchor="end"'))
+            parts.append(label(LEFT - 8, y + BAR, f"{row.name} ({row.unit})", 'text-anchor="end"'))
             for name, value in row.columns.items():
                 y += BAR
                 width = LONGEST * value / most
                 parts += [
                     bar(LEFT, y, width, colours[name]),
-                    text(LEFT + width + 4, y, number(value)),
+                    label(LEFT + width + 4, y, number(value)),
                 ]
             y += BAR // 2
     head = (

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..build import Kernel
-from ..demo import ROUTES
+from ..demo import ROUTES, lost_samples
 from ..host import Failure
 from ..settings import Machine
 from .symbols import USER, Symbols
@@ -64,7 +64,7 @@ def sample(lab: Lab, kernel: Kernel, machine: Machine, route: str) -> Run:
     profiles = {}
     for rate in (*RATES, "uneven", "max"):
         text = (machine.share / rate).read_text()
-        figures[f"{rate} lost"] = sum(map(int, re.findall(r"PERF_RECORD_LOST lost (\d+)", text)))
+        figures[f"{rate} lost"] = lost_samples(text)
         samples = [
             (float(time), int(address, 16))
             for time, address in re.findall(r"([\d.]+): +([0-9a-f]+)$", text, re.MULTILINE)

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from .. import cache, check, debian, mbox, roots
+from .. import cache, check, mbox, roots
 from ..build import Kernel, read_fragments
 from ..host import capture, read_log
 from ..settings import Variant
@@ -36,7 +36,7 @@ def build_and_boot(shop: Workshop, stack: Stack, commit: str) -> Step:
         image = cache.digest(hashlib.sha256(kernel.image.read_bytes()).digest(), shop.machine)
         booted = kernel.folder / "booted"
         if not booted.exists() or booted.read_text() != image:
-            shop.boot(kernel, "")
+            shop.boot(kernel)
             booted.write_text(image)
 
     return Step("build and boot", (shop.kernel_id(commit), config, shop.machine), run)
@@ -84,7 +84,7 @@ def compile_touched(shop: Workshop, kernel: Kernel, commit: str, paths: list[str
     shop.checkout(commit)
     extra = ["W=1"]
     if not kernel.variant.llvm:
-        kernel = kernel.plus(sparse=debian.package("sparse", "forky") / "usr/bin/sparse")
+        kernel = kernel.plus(sparse=roots.sparse())
         extra += ["C=1", f"CHECK={kernel.box['sparse']}"]
     targets = objects(paths, shop.source)
     builds = list(selftest_builds(kernel, paths))

@@ -23,7 +23,7 @@ def steps(shop: Workshop) -> Iterator[tuple[str, Step]]:
         kernel = shop.kernel("defconfig", variant)
         kernel.quiet = False
         shop.build_cleanly(kernel, lambda: shop.make(kernel, "defconfig"), "Image", "modules")
-        shop.boot(kernel, "")
+        shop.boot(kernel)
 
     def passes(test: runner.Test) -> None:
         results = runner.results_of(

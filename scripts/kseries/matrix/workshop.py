@@ -90,7 +90,6 @@ class Workshop:
         """Its build folder is shared by all series, and by all steps that give this name."""
         folder = self.home / f"{name}-{variant.arch}-{'llvm' if variant.llvm else 'gcc'}"
         kernel = Kernel(self.tree, variant, folder=folder, source=self.source)
-        kernel.has_programs &= name != "boot"
         kernel.quiet = True
         kernel.make_folders()
         return kernel
@@ -110,14 +109,14 @@ class Workshop:
         refuse(warnings(read_log(log)))
         refuse(self.make(kernel, *targets))
 
-    def boot(self, kernel: Kernel, append: str) -> None:
-        """Run init.c, after whatever KUnit suites `append` enables."""
+    def boot(self, kernel: Kernel) -> None:
+        """Run init.c, after the KUnit suites that the kernel has."""
         options = ("-O2", "-Wall", "-Werror", "-static", "-o", "program", "{here}/init.c")
         kernel.tool("gcc", *options, here=Path(__file__).parent)
         pack = "echo file /init program 755 0 0 | usr/gen_init_cpio - >initramfs"
         capture(kernel.box.command(["sh", "-c", pack], cwd=kernel.box["build"]))
         machine = Machine(
-            append=f"kunit_shutdown= {append} {self.machine.append}",
+            append=f"kunit_shutdown= {self.machine.append}",
             firmware=self.machine.firmware if kernel.arch.kernel == "riscv" else None,
             timeout=self.machine.timeout,
             share=kernel.folder,
