@@ -61,6 +61,11 @@ class Kernel:
             ccache=cache.root() / "ccache",
         )
 
+    @property
+    def headers(self) -> str:
+        """Where `make headers` puts them, as the selftests' builds see it."""
+        return f"{self.box['build']}/usr/include"
+
     def make(self, *args: str) -> Argv:
         box = self.box
         ccache = "ccache " if box.root is not None or shutil.which("ccache") else ""
@@ -149,7 +154,7 @@ class Kernel:
             "Building selftests",
             *("-C", f"{self.box['full']}/tools/testing/selftests", "install", "FORCE_TARGETS=1"),
             *(*self.arch.selftests, f"KDIR={self.box['build']}", f"INSTALL_PATH={target}"),
-            *(f"KHDR_INCLUDES=-isystem {self.box['build']}/usr/include", *more),
+            *(f"KHDR_INCLUDES=-isystem {self.headers}", *more),
         )
 
     def compile(self) -> None:

@@ -29,11 +29,10 @@ def build(kernel):
     out = f"{kernel.box['build']}/kvm-selftests"
     folder = kernel.folder / "kvm-selftests"
     folder.mkdir(exist_ok=True)
-    headers = f"{kernel.box['build']}/usr/include"
     kernel.run_make(
         "Building the KVM selftests",
         *("-C", "tools/testing/selftests/kvm", f"OUTPUT={out}"),
-        *(f"KHDR_INCLUDES=-isystem {headers}", f"LINUX_HDR_PATH={headers}"),
+        *(f"KHDR_INCLUDES=-isystem {kernel.headers}", f"LINUX_HDR_PATH={kernel.headers}"),
     )
     files = [path for path in folder.rglob("*") if path.is_file() and path.stat().st_mode & 1]
     return folder, sorted(path.relative_to(folder) for path in files)

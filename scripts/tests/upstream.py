@@ -19,7 +19,7 @@ def build(kernel, folder, programs):
     (top / folder).mkdir(parents=True, exist_ok=True)
     out = f"{kernel.box['build']}/upstream/{folder}"
     selftests = f"{kernel.box['full']}/tools/testing/selftests"
-    headers = f"-isystem {kernel.box['build']}/usr/include"
+    headers = f"-isystem {kernel.headers}"
     kernel.run_make(
         f"Building the {folder} selftests",
         *("-C", f"{selftests}/{folder}", f"OUTPUT={out}", f"KHDR_INCLUDES={headers}"),

@@ -68,15 +68,8 @@ def selftest_builds(kernel: Kernel, paths: list[str]) -> Iterator[tuple[str, ...
             target, *below = folder.relative_to(SELFTESTS).parts
             choice = [f"TARGETS={target}", *(f"{target.upper()}_SUBTARGETS={s}" for s in below)]
             yield ("headers",)
-            headers = f"KHDR_INCLUDES=-isystem {kernel.box['build']}/usr/include"
-            yield (
-                "-C",
-                f"{linux}/{SELFTESTS}",
-                f"O={scratch}",
-                headers,
-                *choice,
-                "FORCE_TARGETS=1",
-            )
+            choice += [f"KHDR_INCLUDES=-isystem {kernel.headers}", "FORCE_TARGETS=1"]
+            yield ("-C", f"{linux}/{SELFTESTS}", f"O={scratch}", *choice)
 
 
 def compile_touched(shop: Workshop, kernel: Kernel, commit: str, paths: list[str]) -> set[str]:
