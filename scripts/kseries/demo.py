@@ -81,6 +81,10 @@ def record(kernel: Kernel, machine: Machine, route: str, keep: Path | None = Non
         return Profile.parse(route, Path(share, "samples").read_text())
 
 
+def clip(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
 def table(profiles: list[Profile]) -> str:
     columns = [
         [f"Delivery by {profile.route}", ""]
@@ -89,7 +93,7 @@ def table(profiles: list[Profile]) -> str:
         for profile in profiles
     ]
     rows = zip_longest(*columns, fillvalue="")
-    lines = ["".join(f"{cell:42.41}" for cell in row).rstrip() for row in rows]
+    lines = ["".join(clip(cell, 41).ljust(42) for cell in row).rstrip() for row in rows]
     return "\n".join([*lines, "", "* Only turns interrupts back on after a critical section."])
 
 
@@ -111,7 +115,7 @@ def picture(profiles: list[Profile]) -> str:
             y = 90 + 22 * row
             colour = "#d95f02" if name in ENABLE_POINTS else "#4477aa"
             parts += [
-                label(left + 200, y, name[:28], 'text-anchor="end"'),
+                label(left + 200, y, clip(name, 28), 'text-anchor="end"'),
                 f'<rect x="{left + 208}" y="{y - 12}" width="{share * scale:.1f}" '
                 f'height="15" fill="{colour}"/>',
                 label(left + 213 + share * scale, y, f"{share:.1f}%"),
