@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from .. import cache, check, mbox, roots
 from ..build import Kernel, read_fragments
-from ..host import capture, read_log
+from ..host import Failure, capture, read_log
 from ..settings import Variant
 from .workshop import Stack, Step, Workshop, refuse, warnings
 
@@ -131,17 +131,22 @@ def steps(shop: Workshop, stack: Stack) -> Iterator[tuple[str, Step]]:
         for title, llvm in (("W=1 with GCC, and sparse", False), ("W=1 with Clang", True))
     }
 
-    @functools.cache
-    def known(kernel: Kernel) -> set[str]:
-        return compile_touched(shop, kernel, stack.commits[0], stack.paths)
+    known: dict[Kernel, set[str]] = {kernel: set() for kernel in kernels.values()}
 
-    def no_new_warning(kernel: Kernel, commit: str, paths: list[str]) -> None:
-        if found := compile_touched(shop, kernel, commit, paths):
-            refuse(found - known(kernel))
+    def no_new_warning(kernel: Kernel, before: str, commit: str, paths: list[str]) -> None:
+        found = compile_touched(shop, kernel, commit, paths)
+        if found - known[kernel]:
+            try:
+                known[kernel] |= compile_touched(shop, kernel, stack.commits[0], paths)
+            except Failure:
+                # The file builds only with an option that an earlier patch selects.
+                known[kernel] |= compile_touched(shop, kernel, before, paths)
+        refuse(found - known[kernel])
 
     for number, commit in enumerate(stack.commits[1:], 1):
         where = f"{stack.name} {number}/{len(stack.patches)}"
-        paths = shop.changed(stack.commits[number - 1], commit)
+        before = stack.commits[number - 1]
+        paths = shop.changed(before, commit)
         has_tests = any(path.startswith(SELFTESTS) for path in paths)
         source = shop.tree_id(commit) if has_tests else shop.kernel_id(commit)
         yield where, lint(shop, stack, number)
@@ -149,5 +154,5 @@ def steps(shop: Workshop, stack: Stack) -> Iterator[tuple[str, Step]]:
         for title, kernel in kernels.items():
             if not any(is_compiled(path, kernel.variant.llvm) for path in paths):
                 continue
-            run = functools.partial(no_new_warning, kernel, commit, paths)
+            run = functools.partial(no_new_warning, kernel, before, commit, paths)
             yield where, Step(title, (source, paths, kernel.fragments()), run)
