@@ -90,7 +90,7 @@ class Workshop:
         """Its build folder is shared by all series, and by all steps that give this name."""
         folder = self.home / f"{name}-{variant.arch}-{'llvm' if variant.llvm else 'gcc'}"
         kernel = Kernel(self.tree, variant, folder=folder, source=self.source)
-        kernel.quiet = True
+        kernel.name, kernel.quiet = folder.name, True
         kernel.make_folders()
         return kernel
 
