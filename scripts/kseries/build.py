@@ -66,6 +66,11 @@ class Kernel:
         """Where `make headers` puts them, as the selftests' builds see it."""
         return f"{self.box['build']}/usr/include"
 
+    @property
+    def khdr_includes(self) -> str:
+        """The argument to make that gives a selftest those headers."""
+        return f"KHDR_INCLUDES=-isystem {self.headers}"
+
     def make(self, *args: str) -> Argv:
         box = self.box
         ccache = "ccache " if box.root is not None or shutil.which("ccache") else ""
@@ -154,7 +159,7 @@ class Kernel:
             "Building selftests",
             *("-C", f"{self.box['full']}/tools/testing/selftests", "install", "FORCE_TARGETS=1"),
             *(*self.arch.selftests, f"KDIR={self.box['build']}", f"INSTALL_PATH={target}"),
-            *(f"KHDR_INCLUDES=-isystem {self.headers}", *more),
+            *(self.khdr_includes, *more),
         )
 
     def compile(self) -> None:

@@ -32,7 +32,7 @@ def build(kernel):
     kernel.run_make(
         "Building the KVM selftests",
         *("-C", "tools/testing/selftests/kvm", f"OUTPUT={out}"),
-        *(f"KHDR_INCLUDES=-isystem {kernel.headers}", f"LINUX_HDR_PATH={kernel.headers}"),
+        *(kernel.khdr_includes, f"LINUX_HDR_PATH={kernel.headers}"),
     )
     files = [path for path in folder.rglob("*") if path.is_file() and path.stat().st_mode & 1]
     return folder, sorted(path.relative_to(folder) for path in files)

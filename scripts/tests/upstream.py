@@ -22,7 +22,7 @@ def build(kernel, folder, programs):
     headers = f"-isystem {kernel.headers}"
     kernel.run_make(
         f"Building the {folder} selftests",
-        *("-C", f"{selftests}/{folder}", f"OUTPUT={out}", f"KHDR_INCLUDES={headers}"),
+        *("-C", f"{selftests}/{folder}", f"OUTPUT={out}", kernel.khdr_includes),
         f"USERCFLAGS={headers} -I{selftests} -I{selftests}/../../include -I{libcap}/include",
         f"USERLDFLAGS=-L{libcap}/lib/{kernel.arch.triplet}",
         *(f"{out}/{program}" for program in programs),

@@ -68,7 +68,7 @@ def selftest_builds(kernel: Kernel, paths: list[str]) -> Iterator[tuple[str, ...
             target, *below = folder.relative_to(SELFTESTS).parts
             choice = [f"TARGETS={target}", *(f"{target.upper()}_SUBTARGETS={s}" for s in below)]
             yield ("headers",)
-            choice += [f"KHDR_INCLUDES=-isystem {kernel.headers}", "FORCE_TARGETS=1"]
+            choice += [kernel.khdr_includes, "FORCE_TARGETS=1"]
             yield ("-C", f"{linux}/{SELFTESTS}", f"O={scratch}", *choice)
 
 
