@@ -14,7 +14,7 @@ from pathlib import Path
 from . import cache, roots
 from .arches import ARCHES
 from .host import Argv, Failure, capture, read_source, say, step, write_if_changed
-from .settings import Variant
+from .settings import Variant, choice
 from .tree import Tree
 
 SETTING = re.compile(r"^(?:CONFIG_(\w+)=.*|# CONFIG_(\w+) is not set)$", re.MULTILINE)
@@ -85,6 +85,7 @@ class Kernel:
             KBUILD_OUTPUT=box["build"],
             CCACHE_DIR=box["ccache"],
             CCACHE_COMPILERCHECK="content",
+            **({} if choice("USE_CCACHE", "1", "0") == "1" else {"CCACHE_DISABLE": "1"}),
             # Nothing that differs between two builds of the same source.
             KBUILD_BUILD_USER="builder",
             KBUILD_BUILD_HOST="sandbox",

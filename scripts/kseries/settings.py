@@ -37,6 +37,7 @@ VARIABLES = {
     "TARBALL": "a copy of the base kernel's tarball, to save the download",
     "TOOLCHAIN": "host uses the compilers and QEMU on your PATH",
     "MIRROR": "a Debian mirror's URL",
+    "USE_CCACHE": "0 compiles without ccache, which only slows a first build down",
     "XDG_CACHE_HOME": "where the folder for downloads and ccache goes",
 }
 
