@@ -40,6 +40,7 @@ CHANGED_OPTIONS = {
     "unwind": ("PERF_EVENTS", "FRAME_POINTER", "FUNCTION_GRAPH_TRACER"),
     "probes": ("KPROBES", "UPROBE_EVENTS"),
     "sse-percpu": ("RISCV_SBI_SSE",),
+    "kexec": ("KEXEC_FILE",),
 }
 
 
