@@ -140,6 +140,7 @@ TESTS = [
     Test("sweep-llvm", sweep.sweep, LLVM, EXACT | HOST, full=True),
     Test("perf-mix-llvm", guests.perf_mix, LLVM, FOUR, full=True),
     Test("kexec-llvm", lifecycle.kexec, DEBUG | LLVM, GUARDED, full=True),
+    Test("nmi-llvm", nmi.wedged, DEBUG | LLVM, GUARDED, full=True),
     Test("kvm-selftests", kvm.selftests, RV64, HOST | {"timeout": 1800}, full=True),
     Test("mutations", mutations.mutations, DEBUG, EXACT | HOST, full=True),
     Test("board-kit", board.whole_kit, RV64, EXACT | HOST | {"timeout": 1800}, full=True),
