@@ -78,7 +78,7 @@ def licences(tree: Tree) -> None:
 def checkpatch(tree: Tree) -> None:
     with tempfile.TemporaryDirectory(dir=tree.project / "out") as name:
         mbox.write_mbox(tree, tree.catalog.names, Path(name), signoff=False)
-        command = f"{CHECKPATCH} {{mbox}}/*/*.patch"
+        command = f"printf '%s\\0' {{mbox}}/*/*.patch | xargs -0 -n 8 -P $(nproc) {CHECKPATCH}"
         lint(tree, "sh", "-c", command, cwd="linux", mbox=Path(name))
     own = [name for name in project_files(tree) if re.fullmatch(r"scripts/.*\.[ch]", name)]
     # These are not kernel code, and use glib's and the C library's types.
