@@ -54,7 +54,7 @@ class Commands:
         return runner.run(*self._selection(), self._machine, settings.text("TEST"), full=False)
 
     def test_full(self) -> int:
-        """also run the tests that need more kernels: RV32, uniprocessor, Clang, stock"""
+        """also run the tests that need more kernels: arm64, RV32, uniprocessor, Clang, stock"""
         return runner.run(*self._selection(), self._machine, settings.text("TEST"), full=True)
 
     def bench(self) -> None:

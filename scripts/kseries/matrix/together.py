@@ -36,6 +36,6 @@ def steps(shop: Workshop) -> Iterator[tuple[str, Step]]:
     setting = (shop.machine, [path.read_bytes() for path in files])
     yield "all", Step("defconfig", (shop.kernel_id(commit), shop.machine), defconfig)
     for test in runner.all_tests():
-        if not test.full and test.variant.get("arch") != "arm64":
+        if not test.full:
             run = functools.partial(passes, test)
             yield "all", Step(f"{test.name} with Clang", (shop.tree_id(commit), setting), run)
