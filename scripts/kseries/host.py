@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -17,6 +18,8 @@ Argv = Sequence[str | Path]
 
 PROJECT = Path(__file__).resolve().parents[2]
 PROGRESS_SECONDS = 30
+TAIL_LINES = 25
+BUILD_ERROR = re.compile(r"\berror:|undefined reference", re.IGNORECASE)
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 
@@ -38,8 +41,16 @@ def encode(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def tail(text: str, lines: int = 25) -> str:
+def tail(text: str, lines: int = TAIL_LINES) -> str:
     return "\n".join("    " + line for line in text.splitlines()[-lines:])
+
+
+def excerpt(log: str) -> str:
+    """Its end, after any earlier errors: a parallel make goes on well past the job that failed."""
+    errors = [line for line in log.splitlines()[:-TAIL_LINES] if BUILD_ERROR.search(line)]
+    if not errors:
+        return tail(log)
+    return tail("\n".join([*errors[:10], "..."])) + "\n" + tail(log)
 
 
 def read_log(path: Path) -> str:
@@ -108,7 +119,8 @@ def step(
                 last = tail(read_log(log), 1).strip()
                 say(f"  [{time.monotonic() - start:4.0f} s] {last[:100]}")
     if process.returncode:
-        raise Failure(f"{title} failed:\n{tail(read_log(log))}\nWhole log: {log}\n{hint}".strip())
+        shown = excerpt(read_log(log))
+        raise Failure(f"{title} failed:\n{shown}\nWhole log: {log}\n{hint}".strip())
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ import shutil
 import signal
 import time
 
+from kseries.host import Failure, step
 from tests.toy import Toy
 
 
@@ -106,6 +107,16 @@ class Setup(Toy):
     def test_someone_elses_linux_folder_is_left_alone(self):
         shutil.copytree(self.source, self.linux)
         self.refuses(["tree"], "was not made by 'make tree'")
+
+    def test_an_error_that_other_jobs_have_buried_is_shown(self):
+        for error in ("a.c:3:1: error: redefinition", "ld: a.o: undefined reference to `f'"):
+            for lines in (1, 200):
+                argv = ["sh", "-c", f'echo CC error.o; echo "$0"; seq {lines}; exit 2', error]
+                with self.assertRaises(Failure) as caught:
+                    step("Building", argv, self.top / "build.log", quiet=True)
+                self.assertEqual(str(caught.exception).count(error), 1)
+                self.assertIn(f" {lines}\nWhole log", str(caught.exception))
+        self.assertNotIn("error.o", str(caught.exception))
 
     def test_mistakes_get_the_fix(self):
         for args, words in {
