@@ -60,7 +60,7 @@ while [ $round = 0 ] || [ "$(date +%s)" -lt $end ]; do
 	# One handler that the host was slow to run would cut the rate to a quarter.
 	limit_rate 0
 	record dwarf-512 -g --call-graph dwarf,512 -F 999
-	record dwarf-8192 --call-graph dwarf,8192 -F 999
+	record dwarf-8192 --call-graph dwarf,8192 -F "${large_stack_rate:-999}"
 	top
 	limit_rate 25
 	record max-rate -g -F max

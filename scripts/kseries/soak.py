@@ -22,7 +22,10 @@ def soak(kernel: Kernel, machine: Machine, minutes: int, name: str = "soak") -> 
     if kernel.variant.arch != "riscv":
         raise Failure("the soak needs ARCH=riscv")
     machine = replace(machine, smp=machine.smp or 4, timeout=machine.timeout or 60 * minutes + 600)
-    script = f"seconds={60 * minutes}\n" + read_source(PROJECT / "scripts" / "soak.sh")
+    # Under lockdep, perf cannot write 8 kB samples out at the full rate, by either route.
+    rate = 99 if kernel.variant.profile == "debug" else 999
+    script = f"seconds={60 * minutes}\nlarge_stack_rate={rate}\n"
+    script += read_source(PROJECT / "scripts" / "soak.sh")
     outcome = guest.boot(kernel.build(), machine, script, name=name, echo=bool(minutes))
 
     steps = list(STEP.finditer(outcome.output))
