@@ -13,7 +13,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import qemu, roots
+from . import firmware, qemu, roots
 from .build import Kernel
 from .host import PROJECT, Argv, Failure, capture, encode, read_log, read_source, spawn, tail
 from .settings import Machine
@@ -50,10 +50,11 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
 
     files = {"image": image}
     if kernel.arch.kernel == "riscv":
-        files["firmware"] = machine.firmware or roots.opensbi(arch)
+        files["firmware"] = firmware.image(machine.firmware, arch)
     elif machine.firmware or machine.repaired_qemu:
         raise Failure("FIRMWARE and QEMU=repaired are for RISC-V only")
     files |= {"share": machine.share} if machine.share else {}
+    files |= {"dtb": machine.dtb} if machine.dtb else {}
     files |= {"qemu": qemu.repaired()} if machine.repaired_qemu and arch == "riscv" else {}
     files |= {"plugin": qemu.plugin(machine.plugin[0])} if machine.plugin else {}
     box = roots.tools(kernel.arch.toolchain, **{"job": job, **shares, **files})
@@ -65,6 +66,7 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
     argv += ["-smp", str(machine.smp or (1 if machine.icount else 2))]
     argv += ["-icount", "shift=0,sleep=off"] if machine.icount else []
     argv += ["-bios", box["firmware"]] if "firmware" in files else []
+    argv += ["-dtb", box["dtb"]] if machine.dtb else []
     argv += ["-kernel", box["image"], "-append", append]
     argv += ["-chardev", (console if shell else f"file,path={box['job']}/console") + ",id=console"]
     argv += ["-serial", "chardev:console"]

@@ -12,6 +12,22 @@ from pathlib import Path
 from .arches import ARCHES
 from .host import Failure
 
+OLD = ("status-bits", "fixed-fallback")
+UNHELPFUL = ("first-error", "disable-keeps-overflow")
+# The files in platform/opensbi/ that make each named firmware.
+FIRMWARES = {
+    "strict": (
+        *(*UNHELPFUL, "any-counter", "no-filters", "attribute-slots", "correct-spv"),
+        *("no-injection", "forget-on-suspend", "any-hart"),
+    ),
+    "1.7": (*OLD, "redelegate"),
+    "1.8": OLD,
+    "first-error": ("first-error",),
+    "late-overflow": (*UNHELPFUL, "late-overflow"),
+    "stuck-overflow": ("disable-keeps-overflow", "stop-keeps-overflow"),
+}
+DTB_MAGIC = bytes.fromhex("d00dfeed")
+
 VARIABLES = {
     "SERIES": "all, none or a list; the default is what 'make menuconfig' chose, or all",
     "ARCH": "riscv (default), riscv32 or arm64",
@@ -23,7 +39,8 @@ VARIABLES = {
     "CPU": "QEMU's -cpu",
     "QEMU": "repaired builds a QEMU in which events can interrupt KVM guests (RV64)",
     "APPEND": "more kernel arguments",
-    "FIRMWARE": "an OpenSBI fw_dynamic.bin (default: Debian's 1.9 or later)",
+    "FIRMWARE": f"debian (default), an OpenSBI fw_dynamic.bin, or {', '.join(FIRMWARES)}",
+    "DTB": "a compiled device tree, in place of QEMU's own",
     "TIMEOUT": "seconds that a guest may run",
     "ICOUNT": "1 is deterministic: one instruction per guest nanosecond",
     "TEST": "the one test to run",
@@ -86,6 +103,24 @@ def path(name: str, folder: bool) -> Path | None:
     return value
 
 
+def firmware() -> Path | str | None:
+    """A file, or else a name in FIRMWARES. None stands for Debian's binary."""
+    value = text("FIRMWARE")
+    if Path(value).expanduser().is_file():
+        return path("FIRMWARE", folder=False)
+    if value in ("", "debian", *FIRMWARES):
+        return value if value in FIRMWARES else None
+    advice = suggest(value, FIRMWARES, f"the names are debian, {', '.join(FIRMWARES)}")
+    raise Failure(f"FIRMWARE={value}: there is no such file or name; {advice}")
+
+
+def device_tree() -> Path | None:
+    value = path("DTB", folder=False)
+    if value and not value.read_bytes().startswith(DTB_MAGIC):
+        raise Failure(f"DTB={text('DTB')}: this is no compiled device tree; 'dtc -O dtb' makes one")
+    return value
+
+
 @dataclass(frozen=True)
 class Variant:
     """Which kernel to build."""
@@ -108,7 +143,8 @@ class Machine:
     smp: int = 0
     cpu: str = ""
     append: str = ""
-    firmware: Path | None = None
+    firmware: Path | str | None = None
+    dtb: Path | None = None
     timeout: int = 0
     icount: bool = False
     share: Path | None = None
@@ -124,7 +160,8 @@ class Machine:
             smp=number("SMP"),
             cpu=text("CPU"),
             append=text("APPEND"),
-            firmware=path("FIRMWARE", folder=False),
+            firmware=firmware(),
+            dtb=device_tree(),
             timeout=number("TIMEOUT"),
             icount=flag("ICOUNT"),
             share=path("SHARE", folder=True),

@@ -64,7 +64,7 @@ def with_device_tree(bench, folder, additions):
     source = capture(box.command([*dtc, "-O", "dts", "virt.dtb"], cwd=box["share"]))
     compile_it = box.command([*dtc, "-O", "dtb", "-o", "virt.dtb", "-"], cwd=box["share"])
     capture(compile_it, stdin=source + additions)
-    return with_options(bench, "-dtb", "{share}/virt.dtb")
+    return bench.on(dtb=folder / "virt.dtb")
 
 
 def hotplug(bench):
