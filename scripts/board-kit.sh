@@ -72,6 +72,7 @@ verdict() {
 	samples=$(echo "$outcome" | sed -n 's/^figure: samples //p')
 	if [ -n "$samples" ] && [ $(($(sse_events) - before)) -ge "$samples" ]; then
 		echo "SSE sampling: yes"
+		echo "$outcome" | sed -n 's/^sampling .*/  - &, which cannot overflow here/p'
 		return
 	fi
 
@@ -114,6 +115,7 @@ run_test() {
 	{
 		grep '^ *not ok ' "$log"
 		sed -n 's/.*# SKIP  */skipped: /p' "$log" | sort -u
+		sed -n 's/^# \(sampling .* in place of .*\)/\1/p' "$log" | sort -u
 	} | head -n 8 | sed 's/^ */      /'
 }
 
@@ -127,7 +129,7 @@ benchmark() {
 }
 
 benchmarks() {
-	benchmark "IP sample" 'sample ns' benchmarks/sample_cost
+	benchmark "IP sample" 'sample ns|in place of' benchmarks/sample_cost
 	benchmark getppid ns benchmarks/null_syscall
 	benchmark pipe 'trip ns' taskset 1 benchmarks/pipe_trip
 	benchmark "pipe with a counter" 'trip ns' taskset 1 benchmarks/pipe_trip counted

@@ -52,6 +52,15 @@ top() {
 		END { printf "%s: %d samples, %d lost\n", label, samples, lost }' screen
 }
 
+# The round is the seed, so a failure can be run again.
+mix() {
+	/kselftests/riscv/sse_perf_random -H -s $round -n 200 >mix.log || {
+		cat mix.log
+		exit 1
+	}
+	sed -n "s/^# seed .*: \([0-9]*\) records.*/round $round random: \1 samples/p" mix.log
+}
+
 mkfifo keys
 end=$(($(date +%s) + ${seconds:-0}))
 round=0
@@ -64,4 +73,6 @@ while [ $round = 0 ] || [ "$(date +%s)" -lt $end ]; do
 	top
 	limit_rate 25
 	record max-rate -g -F max
+	limit_rate 25
+	mix
 done

@@ -10,24 +10,31 @@
  * Instead such code marks the CPU busy. A handler that finds the mark stops
  * the counters and touches nothing else.
  *
- * Only firmware can clear the pending interrupt, and it does so whenever any
- * counter is stopped. If another counter has just overflowed, that overflow is
- * swallowed, and its OF bit keeps it silent from then on.
+ * Only firmware can clear the pending interrupt, and OpenSBI does so whenever
+ * any counter is stopped. If another counter has just overflowed, that overflow
+ * is swallowed, and its OF bit keeps it silent from then on.
  *
  * Both are repaired at the end of the busy section, by restarting the counters
  * such that those with a sample due overflow again at once.
+ *
+ * The specification does not say what clears the interrupt. While it is
+ * pending, the event comes back as soon as it is completed. So a handler that
+ * keeps finding nothing to do masks the hart, and pmu_sse_recover() takes over.
  */
 
 #define pr_fmt(fmt) "riscv-pmu-sbi: " fmt
 
 #include <linux/bitops.h>
 #include <linux/cpufeature.h>
+#include <linux/cpumask.h>
 #include <linux/delay.h>
 #include <linux/init.h>
+#include <linux/irq_work.h>
 #include <linux/kstrtox.h>
 #include <linux/percpu.h>
 #include <linux/perf/riscv_pmu.h>
 #include <linux/riscv_sbi_sse.h>
+#include <linux/smp.h>
 #include <linux/timex.h>
 
 #include <asm/sbi.h>
@@ -37,6 +44,9 @@
 
 /* Leaves room on both sides. Hardware errors should preempt a sample. */
 #define PMU_SSE_PRIORITY	0x1000
+
+/* More events than this without a sample are a storm. A false alarm does no harm. */
+#define PMU_SSE_STORM		16
 
 /*
  * A counter that this file has stopped and will restart. It differs from a
@@ -51,21 +61,30 @@ static_assert(RISCV_MAX_COUNTERS <= BITS_PER_LONG);
 /**
  * struct pmu_sse_cpu - what perf and the handler tell each other
  * @busy: depth of the sections in which the handler must not touch events
- * @deferred: the handler stopped the counters in such a section
+ * @fruitless: events since the last sample
+ * @deferred: the handler stopped the counters in a busy section
  * @started: perf has started a counter since the handler began
+ * @masked: the handler has masked the hart to end a storm
+ * @recover: runs pmu_sse_recover()
  */
 struct pmu_sse_cpu {
 	unsigned int busy;
+	unsigned int fruitless;
 	bool deferred;
 	bool started;
+	bool masked;
+	struct irq_work recover;
 };
 
 static DEFINE_PER_CPU(struct pmu_sse_cpu, pmu_sse_cpu);
 
+/* The CPUs whose storm could not be ended. The event stays disabled there. */
+static struct cpumask pmu_sse_failed;
+
+static struct riscv_pmu *pmu_sse_pmu __read_mostly;
 static struct sse_event *pmu_sse_event __read_mostly;
 static const union sbi_pmu_ctr_info *pmu_sse_counters __read_mostly;
 static unsigned long pmu_sse_hw_mask __read_mostly;
-static void (*pmu_sse_common_del)(struct perf_event *event, int flags) __read_mostly;
 static bool pmu_sse_allowed __ro_after_init = true;
 
 static int __init pmu_sse_param(char *value)
@@ -74,15 +93,34 @@ static int __init pmu_sse_param(char *value)
 }
 early_param("riscv_pmu_sse", pmu_sse_param);
 
-/*
- * This also clears the pending interrupt, without which the handler is entered
- * again forever. So make the call even when no counter is in use. Its status
- * means nothing, as some of the counters may be stopped already.
- */
-static void pmu_sse_stop_counters(struct cpu_hw_events *cpuc)
+static long pmu_sse_fw_stop(unsigned long counters, unsigned long flags)
 {
-	sbi_ecall(SBI_EXT_PMU, SBI_EXT_PMU_COUNTER_STOP, 0,
-		  READ_ONCE(cpuc->used_hw_ctrs[0]) ?: pmu_sse_hw_mask, 0, 0, 0, 0);
+	return sbi_ecall(SBI_EXT_PMU, SBI_EXT_PMU_COUNTER_STOP, 0, counters, flags, 0, 0, 0).error;
+}
+
+/*
+ * Firmware may give up on a set at the first counter that is already stopped,
+ * and may clear the pending interrupt only in a call that succeeds. The empty
+ * set stands for all counters, as the interrupt has to be cleared all the same.
+ */
+static noinline void pmu_sse_stop_each(unsigned long counters)
+{
+	for (counters = counters ?: pmu_sse_hw_mask; counters; counters &= counters - 1)
+		pmu_sse_fw_stop(BIT(__ffs(counters)), 0);
+}
+
+/* The counters that run, unless the handler has stopped them in a busy section. */
+static unsigned long pmu_sse_running(struct cpu_hw_events *cpuc)
+{
+	unsigned long running = 0;
+	unsigned int idx;
+
+	for_each_set_bit(idx, cpuc->used_hw_ctrs, RISCV_MAX_COUNTERS) {
+		if (!cpuc->events[idx]->hw.state)
+			running |= BIT(idx);
+	}
+
+	return running;
 }
 
 static u64 pmu_sse_width_mask(unsigned int idx)
@@ -93,7 +131,13 @@ static u64 pmu_sse_width_mask(unsigned int idx)
 /* Stop every counter, and bring the events that were running up to date. */
 static __always_inline void pmu_sse_pause(struct cpu_hw_events *cpuc)
 {
-	pmu_sse_stop_counters(cpuc);
+	unsigned long running = cpuc->used_hw_ctrs[0];
+
+	/* With one counter in use, there is no other for an error to affect. */
+	if (running & (running - 1))
+		running = pmu_sse_running(cpuc);
+	if (unlikely(!running || pmu_sse_fw_stop(running, 0)))
+		pmu_sse_stop_each(running);
 
 	for (unsigned long used = cpuc->used_hw_ctrs[0]; used; used &= used - 1) {
 		unsigned int idx = __ffs(used);
@@ -158,18 +202,6 @@ static __always_inline void pmu_sse_resume(struct cpu_hw_events *cpuc)
 		sbi_ecall(SBI_EXT_PMU, SBI_EXT_PMU_COUNTER_START, 0, counting, 0, 0, 0, 0);
 }
 
-static bool pmu_sse_any_running(struct cpu_hw_events *cpuc)
-{
-	unsigned int idx;
-
-	for_each_set_bit(idx, cpuc->used_hw_ctrs, RISCV_MAX_COUNTERS) {
-		if (!cpuc->events[idx]->hw.state)
-			return true;
-	}
-
-	return false;
-}
-
 static bool pmu_sse_overflowed(unsigned long scountovf, unsigned int idx)
 {
 	return scountovf & BIT(pmu_sse_counters[idx].csr - CSR_CYCLE);
@@ -219,7 +251,7 @@ static noinline void pmu_sse_repair(struct riscv_pmu *pmu, struct pmu_sse_cpu *s
 	pmu_sse_resume(cpuc);
 	pmu_sse_mark_busy(state, -1);
 
-	if (err)
+	if (err || cpumask_test_cpu(smp_processor_id(), &pmu_sse_failed))
 		return;
 
 	err = sse_event_enable_local(pmu_sse_event);
@@ -246,7 +278,7 @@ static void pmu_sse_enable(struct pmu *pmu)
 	cpuc = this_cpu_ptr(rvpmu->hw_events);
 	if (unlikely(READ_ONCE(state->deferred))) {
 		WRITE_ONCE(state->deferred, false);
-		if (pmu_sse_any_running(cpuc))
+		if (pmu_sse_running(cpuc))
 			pmu_sse_repair(rvpmu, state);
 	} else if (pmu_sse_overflow_swallowed(cpuc)) {
 		pmu_sse_repair(rvpmu, state);
@@ -282,6 +314,15 @@ static void pmu_sse_read(struct perf_event *event)
 	pmu_sse_enable(event->pmu);
 }
 
+/* Where no overflow can come, let perf see that the event is not running. */
+static int pmu_sse_add(struct perf_event *event, int flags)
+{
+	if (is_sampling_event(event) && !sse_event_is_live(pmu_sse_event))
+		return -EIO;
+
+	return riscv_pmu_add(event, flags);
+}
+
 /*
  * Firmware looks for pending events at the end of every call, which makes each
  * dearer. Make up for that: read the counter while it still runs, and let the
@@ -291,7 +332,76 @@ static void pmu_sse_del(struct perf_event *event, int flags)
 {
 	riscv_pmu_event_update(event);
 	event->hw.state = PERF_HES_STOPPED | PERF_HES_UPTODATE;
-	pmu_sse_common_del(event, flags);
+	riscv_pmu_del(event, flags);
+}
+
+/* Give firmware a counter to stop that really runs. None does when this is called. */
+static void pmu_sse_start_and_stop(struct cpu_hw_events *cpuc)
+{
+	unsigned long used = cpuc->used_hw_ctrs[0];
+	struct sbiret ret;
+
+	if (used) {
+		sbi_ecall(SBI_EXT_PMU, SBI_EXT_PMU_COUNTER_START, __ffs(used), 1, 0, 0, 0, 0);
+		pmu_sse_fw_stop(BIT(__ffs(used)), 0);
+		return;
+	}
+
+	ret = sbi_ecall(SBI_EXT_PMU, SBI_EXT_PMU_COUNTER_CFG_MATCH, 0, pmu_sse_hw_mask,
+			SBI_PMU_CFG_FLAG_AUTO_START, SBI_PMU_HW_CPU_CYCLES, 0, 0);
+	if (!ret.error)
+		pmu_sse_fw_stop(BIT(ret.value), SBI_PMU_STOP_FLAG_RESET);
+}
+
+static void pmu_sse_end_mask(struct pmu_sse_cpu *state)
+{
+	bool masked = READ_ONCE(state->masked);
+
+	WRITE_ONCE(state->masked, false);
+	WRITE_ONCE(state->fruitless, 0);
+	sse_local_unmask(masked);
+}
+
+/*
+ * A storm can be harmless: the interrupt may arrive just after the last counter
+ * has stopped. Try all that is known to clear it. If the storm then comes back
+ * while no counter runs, do without overflows on this CPU.
+ */
+static void pmu_sse_recover(struct irq_work *work)
+{
+	struct pmu_sse_cpu *state = container_of(work, struct pmu_sse_cpu, recover);
+	struct cpu_hw_events *cpuc = this_cpu_ptr(pmu_sse_pmu->hw_events);
+	unsigned int cpu = smp_processor_id();
+
+	if (!READ_ONCE(state->masked) || cpumask_test_cpu(cpu, &pmu_sse_failed))
+		return;
+
+	pmu_sse_mark_busy(state, 1);
+	pmu_sse_pause(cpuc);
+	pmu_sse_start_and_stop(cpuc);
+	sse_event_reset_local(pmu_sse_event);
+	pmu_sse_end_mask(state);
+	udelay(10);
+
+	if (READ_ONCE(state->masked) || !sse_event_is_live(pmu_sse_event)) {
+		cpumask_set_cpu(cpu, &pmu_sse_failed);
+		pr_err("CPU%u: firmware does not clear an overflow; sampling and the NMI watchdog are off\n",
+		       cpu);
+		if (!sse_event_disable_local(pmu_sse_event))
+			pmu_sse_end_mask(state);
+	}
+
+	WRITE_ONCE(state->deferred, false);
+	pmu_sse_resume(cpuc);
+	pmu_sse_enable(&pmu_sse_pmu->pmu);
+}
+
+/* An event cannot be disabled while it runs. */
+static noinline void pmu_sse_end_storm(struct pmu_sse_cpu *state)
+{
+	if (sse_local_mask())
+		WRITE_ONCE(state->masked, true);
+	irq_work_queue(&state->recover);
 }
 
 static bool pmu_sse_needs_regs(struct perf_event *event)
@@ -305,9 +415,11 @@ static noinline void pmu_sse_sample_guest(struct perf_event *event,
 {
 	struct pt_regs copy = *regs;
 
-	/* The count was the host's, and the guest has been entered since. */
-	if (event->attr.exclude_guest)
+	/* The guest has been entered since the count, or firmware ignores the filter. */
+	if (event->attr.exclude_guest) {
+		perf_event_account_interrupt(event);
 		return;
+	}
 
 	/* perf would take the guest's user mode for the current task's. */
 	if (event->attr.sample_type & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
@@ -320,13 +432,17 @@ static noinline void pmu_sse_sample_guest(struct perf_event *event,
  * The OF bit alone does not mean that a sample is due: firmware leaves it set
  * on a counter that it starts while another's overflow is pending.
  */
-static __always_inline void pmu_sse_sample(struct perf_event *event, struct pt_regs *regs)
+static __always_inline void pmu_sse_sample(struct pmu_sse_cpu *state, struct perf_event *event,
+					   struct pt_regs *regs)
 {
 	struct perf_sample_data data __uninitialized;
 
 	perf_sample_data_init(&data, 0, event->hw.last_period);
 	if (!riscv_pmu_event_set_period(event))
 		return;
+
+	/* From here on, perf throttles an event that comes too often. */
+	state->fruitless = 0;
 
 	/* A sample with zeroes for a6 and a7 is better than none. */
 	if (pmu_sse_needs_regs(event))
@@ -346,8 +462,11 @@ static int pmu_sse_handler(u32 id, void *arg, struct pt_regs *regs)
 	unsigned long overflowed, scounteren;
 	cycles_t start;
 
+	if (unlikely(++state->fruitless > PMU_SSE_STORM))
+		pmu_sse_end_storm(state);
+
 	if (state->busy) {
-		pmu_sse_stop_counters(cpuc);
+		pmu_sse_stop_each(READ_ONCE(cpuc->used_hw_ctrs[0]));
 		WRITE_ONCE(state->deferred, true);
 		return 0;
 	}
@@ -368,7 +487,7 @@ static int pmu_sse_handler(u32 id, void *arg, struct pt_regs *regs)
 
 		if (event->hw.state == PMU_SSE_PAUSED && is_sampling_event(event) &&
 		    pmu_sse_overflowed(overflowed, idx))
-			pmu_sse_sample(event, regs);
+			pmu_sse_sample(state, event, regs);
 	}
 
 	/* A callback started a counter, and a later one may have silenced it. */
@@ -383,18 +502,99 @@ static int pmu_sse_handler(u32 id, void *arg, struct pt_regs *regs)
 	return 0;
 }
 
+/* Is the overflow interrupt this CPU's own? If not, its bit in sie is read-only. */
+static bool pmu_sse_irq_is_delegated(void)
+{
+	csr_set(CSR_IE, BIT(IRQ_PMU_OVF));
+
+	return csr_read_clear(CSR_IE, BIT(IRQ_PMU_OVF)) & BIT(IRQ_PMU_OVF);
+}
+
+/* OpenSBI 1.7 hands the interrupt back after a non-retentive state. */
+static bool pmu_sse_cpu_waking(void)
+{
+	if (pmu_sse_irq_is_delegated() && sse_event_is_live(pmu_sse_event)) {
+		int err = sse_event_reset_local(pmu_sse_event);
+
+		if (err)
+			pmu_sse_report("resume sampling", err);
+	}
+
+	return sse_event_is_live(pmu_sse_event);
+}
+
+static bool pmu_sse_has_failed(int cpu)
+{
+	return cpu < 0 ? !cpumask_empty(&pmu_sse_failed) : cpumask_test_cpu(cpu, &pmu_sse_failed);
+}
+
+static int pmu_sse_release(struct riscv_pmu *pmu)
+{
+	int cpu, err = sse_event_unregister(pmu_sse_event);
+
+	if (err)
+		return err;
+
+	for_each_possible_cpu(cpu)
+		irq_work_sync(&per_cpu(pmu_sse_cpu, cpu).recover);
+	pmu_sse_event = NULL;
+
+	return 0;
+}
+
+/* No snapshot area: the handler would overwrite it. */
+static const struct riscv_pmu_route pmu_sse_route = {
+	.name		= "SSE",
+	.disable	= pmu_sse_disable,
+	.enable		= pmu_sse_enable,
+	.add		= pmu_sse_add,
+	.del		= pmu_sse_del,
+	.start		= pmu_sse_start,
+	.stop		= pmu_sse_stop,
+	.read		= pmu_sse_read,
+	.cpu_waking	= pmu_sse_cpu_waking,
+	.has_failed	= pmu_sse_has_failed,
+	.release	= pmu_sse_release,
+};
+
+static void pmu_sse_check_delegation(void *kept)
+{
+	if (!pmu_sse_irq_is_delegated())
+		WRITE_ONCE(*(bool *)kept, true);
+}
+
+/* After a failure, the interrupt will do unless firmware has kept it on some CPU. */
+static int pmu_sse_fall_back(int err)
+{
+	bool kept = err == -EBUSY;
+
+	if (err == -EOPNOTSUPP)
+		return err;
+
+	on_each_cpu(pmu_sse_check_delegation, &kept, true);
+	if (kept)
+		return err;
+
+	pr_warn("firmware refused the SSE event with error %d\n", err);
+
+	return -EOPNOTSUPP;
+}
+
 /**
  * riscv_pmu_sse_setup() - take a PMU's overflows through SSE
  * @pmu: the PMU, complete but not yet registered with perf
  * @counters: what firmware says about each counter
  *
+ * Sets the PMU's route if firmware can call the handler, even after an error.
+ *
  * Return: 0, or %-EOPNOTSUPP if the caller should use the interrupt. After any
- * other error it must not: firmware may have taken the interrupt on some harts.
+ * other error it must not: firmware has taken the interrupt on some harts.
  */
 int riscv_pmu_sse_setup(struct riscv_pmu *pmu, const union sbi_pmu_ctr_info *counters)
 {
 	struct sse_event *event;
 	unsigned int idx;
+	int cpu, err;
 
 	if (!pmu_sse_allowed || !riscv_isa_extension_available(NULL, SSCOFPMF))
 		return -EOPNOTSUPP;
@@ -402,46 +602,29 @@ int riscv_pmu_sse_setup(struct riscv_pmu *pmu, const union sbi_pmu_ctr_info *cou
 	event = sse_event_register(SBI_SSE_EVENT_LOCAL_PMU_OVERFLOW, PMU_SSE_PRIORITY,
 				   pmu_sse_handler, pmu);
 	if (IS_ERR(event))
-		return PTR_ERR(event);
+		return pmu_sse_fall_back(PTR_ERR(event));
 
 	sse_event_set_lazy_regs(event);
+	pmu_sse_pmu = pmu;
 	pmu_sse_event = event;
 	pmu_sse_counters = counters;
 	for_each_set_bit(idx, pmu->cmask, RISCV_MAX_COUNTERS) {
 		if (counters[idx].type == SBI_PMU_CTR_TYPE_HW)
 			pmu_sse_hw_mask |= BIT(idx);
 	}
+	for_each_possible_cpu(cpu)
+		per_cpu(pmu_sse_cpu, cpu).recover = IRQ_WORK_INIT_HARD(pmu_sse_recover);
 
-	pmu->pmu.pmu_disable = pmu_sse_disable;
-	pmu->pmu.pmu_enable = pmu_sse_enable;
-	pmu_sse_common_del = pmu->pmu.del;
-	pmu->pmu.del = pmu_sse_del;
-	pmu->pmu.start = pmu_sse_start;
-	pmu->pmu.stop = pmu_sse_stop;
-	pmu->pmu.read = pmu_sse_read;
+	err = sse_event_enable(event);
+	if (err && !pmu_sse_release(pmu))
+		return pmu_sse_fall_back(err);
 
-	/* The event stays registered whatever happens, so do not invite a fallback. */
-	return sse_event_enable(event) ? -EIO : 0;
+	pmu->route = &pmu_sse_route;
+
+	return err ? -EIO : 0;
 }
 
-int riscv_pmu_sse_teardown(void)
-{
-	int err = pmu_sse_event ? sse_event_unregister(pmu_sse_event) : 0;
-
-	if (!err)
-		pmu_sse_event = NULL;
-
-	return err;
-}
-
-/* If so, the snapshot area is not to be used: the handler would overwrite it. */
 bool riscv_pmu_sse_active(void)
 {
 	return pmu_sse_event;
-}
-
-/* Overflows should come through SSE, but firmware has not restored that on this CPU. */
-bool riscv_pmu_sse_lost(void)
-{
-	return pmu_sse_event && !sse_event_is_live(pmu_sse_event);
 }

@@ -11,9 +11,7 @@ union sbi_pmu_ctr_info;
 #ifdef CONFIG_RISCV_PMU_SBI_SSE
 
 int riscv_pmu_sse_setup(struct riscv_pmu *pmu, const union sbi_pmu_ctr_info *counters);
-int riscv_pmu_sse_teardown(void);
 bool riscv_pmu_sse_active(void);
-bool riscv_pmu_sse_lost(void);
 
 #else
 
@@ -22,10 +20,6 @@ static inline int riscv_pmu_sse_setup(struct riscv_pmu *pmu,
 {
 	return -EOPNOTSUPP;
 }
-
-static inline int riscv_pmu_sse_teardown(void) { return 0; }
-static inline bool riscv_pmu_sse_active(void) { return false; }
-static inline bool riscv_pmu_sse_lost(void) { return false; }
 
 #endif /* CONFIG_RISCV_PMU_SBI_SSE */
 

@@ -5,7 +5,6 @@
  */
 
 #include <linux/init.h>
-#include <linux/kgdb.h>
 #include <linux/nmi.h>
 #include <linux/suspend.h>
 #include <linux/units.h>
@@ -28,15 +27,11 @@ bool __init arch_perf_nmi_is_available(void)
 }
 
 /*
- * Called for each overflow. The detector's timer stands still in the debugger
- * and in suspend-to-idle, and the cycle counter need not.
+ * Called for each overflow. The detector's timer stands still in suspend-to-idle,
+ * and the cycle counter need not.
  */
 void riscv_pmu_sse_watchdog_excuse(void)
 {
-#ifdef CONFIG_KGDB
-	if (atomic_read(&kgdb_active) != -1)
-		arch_touch_nmi_watchdog();
-#endif
 	if (idle_should_enter_s2idle())
 		arch_touch_nmi_watchdog();
 }

@@ -27,6 +27,9 @@ typedef int (sse_event_handler_fn)(u32 id, void *arg, struct pt_regs *regs);
 
 #include <asm/sbi.h>
 
+bool sse_local_mask(void);
+void sse_local_unmask(bool masked);
+
 struct sse_event *sse_event_register(u32 id, u32 priority,
 				     sse_event_handler_fn *handler, void *arg);
 int sse_event_unregister(struct sse_event *event);
@@ -34,6 +37,7 @@ int sse_event_enable(struct sse_event *event);
 int sse_event_disable(struct sse_event *event);
 int sse_event_enable_local(struct sse_event *event);
 int sse_event_disable_local(struct sse_event *event);
+int sse_event_reset_local(struct sse_event *event);
 int sse_event_set_target_cpu(struct sse_event *event, unsigned int cpu);
 int sse_event_inject(struct sse_event *event, unsigned int cpu);
 bool sse_event_is_live(struct sse_event *event);
@@ -44,6 +48,9 @@ int sse_event_fetch_attr(struct sse_event *event, struct pt_regs *regs, unsigned
 			 unsigned long *value);
 
 #else
+
+static inline bool sse_local_mask(void) { return false; }
+static inline void sse_local_unmask(bool masked) { }
 
 static inline struct sse_event *sse_event_register(u32 id, u32 priority,
 						   sse_event_handler_fn *handler, void *arg)
@@ -56,6 +63,7 @@ static inline int sse_event_enable(struct sse_event *event) { return -EOPNOTSUPP
 static inline int sse_event_disable(struct sse_event *event) { return -EOPNOTSUPP; }
 static inline int sse_event_enable_local(struct sse_event *event) { return -EOPNOTSUPP; }
 static inline int sse_event_disable_local(struct sse_event *event) { return -EOPNOTSUPP; }
+static inline int sse_event_reset_local(struct sse_event *event) { return -EOPNOTSUPP; }
 
 static inline int sse_event_set_target_cpu(struct sse_event *event, unsigned int cpu)
 {

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""perf's heaviest uses, over hackbench on four harts, round after round."""
+"""perf's heaviest uses and a random mix with tracers, on four harts, round after round."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from .build import Kernel
 from .host import PROJECT, Failure, read_source, tail
 from .settings import Machine
 
-STEP = re.compile(r"^round \d+ (\S+): (\d+) samples, (\d+) lost$", re.MULTILINE)
-STEPS = ("dwarf-512", "dwarf-8192", "top", "max-rate")
+STEP = re.compile(r"^round \d+ (\S+): (\d+) samples(?:, (\d+) lost)?$", re.MULTILINE)
+STEPS = ("dwarf-512", "dwarf-8192", "top", "max-rate", "random")
 # No step comes near this. It is there to catch sampling that has stopped.
 FEWEST_SAMPLES = 100
 
@@ -31,7 +31,7 @@ def soak(kernel: Kernel, machine: Machine, minutes: int, name: str = "soak") -> 
     steps = list(STEP.finditer(outcome.output))
     if outcome.status or {step[1] for step in steps} != set(STEPS):
         raise Failure(f"a program failed:\n{tail(outcome.output)}")
-    if bad := [step[0] for step in steps if int(step[3]) or int(step[2]) < FEWEST_SAMPLES]:
+    if bad := [step[0] for step in steps if int(step[3] or 0) or int(step[2]) < FEWEST_SAMPLES]:
         raise Failure("samples are missing:\n" + "\n".join(bad))
-    samples = sum(int(step[2]) for step in steps)
+    samples = sum(int(step[2]) for step in steps if step[3])
     return f"{len(steps) // len(STEPS)} rounds, {samples} samples, none lost"

@@ -15,8 +15,9 @@ from kseries.settings import Machine
 
 ROUTE = re.compile(r"overflow delivery: (\w+)")
 SSE_ONLY = (
-    "fixed_counter",
     "throttled_event",
+    "throttled_event_opened_first",
+    "added_beside_throttled_event",
     "stopped_event",
     "overflow_while_another_event_changes",
 )
@@ -70,7 +71,8 @@ def selftest(bench, name, append="", may_skip=()):
 
 
 def user_mode(bench):
-    return selftest(bench, "sse_user")[1]
+    anywhere = ["event.global.reaches_user_mode_on_every_cpu"]
+    return selftest(bench, "sse_user", may_skip=anywhere * (bench.machine.firmware == "strict"))[1]
 
 
 def callchains(bench):
@@ -84,7 +86,7 @@ def user_stacks(bench):
 
 
 def kvm_samples(bench):
-    return selftest(bench, "sse_perf_kvm")[1]
+    return selftest(bench, "sse_perf_kvm", may_skip=["excluded_overflows_are_throttled"])[1]
 
 
 def perf_selftest(bench, route, may_skip=()):

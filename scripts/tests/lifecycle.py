@@ -204,6 +204,7 @@ def kdump(bench):
 
 
 # Firmware as a kernel leaves it that died in the overflow handler and could not clean up.
+# Where that event cannot be injected, it dies in the local software event's.
 DEAD_KERNEL = """
     mv s0, a0; mv s1, a1; li a7, 0x535345
     .macro sse fid, event; li a6, \\fid; li a0, \\event; ecall; .endm
@@ -211,6 +212,7 @@ DEAD_KERNEL = """
     lla a1, handler; sse 2, \\event; sse 4, \\event
     .endr
     sse 8, 0; mv a1, s0; sse 7, 0x10000
+    mv a1, s0; sse 7, 0xffff0000
 1:  j 1b
 handler:
     mv a0, s0; mv a1, s1; lla t0, kernel; jr t0

@@ -8,6 +8,8 @@ from pathlib import Path
 from kseries.host import capture
 from kseries.runner import expect
 
+from .guests import number
+
 RAS = ("local_high_ras", "global_high_ras", "local_low_ras", "global_low_ras")
 SCRIPT = "/kselftests/riscv/run_sse_test.sh"
 
@@ -22,6 +24,19 @@ def stress(bench):
     outcome = bench.boot(f"{SCRIPT} stress=2")
     yield from bench.ktap(outcome.output.splitlines(), may_skip(bench))
     yield expect("exit status", outcome.status == 0)
+
+
+def under_hotplug(bench):
+    """An offline is refused while a case needs its CPUs, so it comes between two of them."""
+    outcome = bench.boot(f"""cd /sys/devices/system/cpu
+        while :; do for cpu in 1 2 3; do
+            echo 0 >cpu$cpu/online && echo >>/tmp/cycles
+            until echo 1 >cpu$cpu/online; do :; done
+        done; done 2>/dev/null &
+        {SCRIPT} stress=1; wc -l /tmp/cycles""")
+    yield from bench.ktap(outcome.output.splitlines(), may_skip(bench))
+    cycles = number(r"^(\d+) /tmp/cycles", outcome.output)
+    yield expect("CPUs went offline meanwhile", cycles >= 5, f"{cycles} times")
 
 
 def script(bench):

@@ -35,6 +35,25 @@ PATHS = {
     "pmu_sse_del",
     "nested": EXCEPTION + "sse_entry do_sse sse_handle? sse_dispatch",
 }
+RECORD = "get_perf_callchain get_callchain_entry put_callchain_entry "
+OUTPUT = "perf_trace_buf_alloc perf_tp_event perf_output_begin_forward perf_output_end "
+WRITE = "__patch_insn_write copy_to_kernel_nofault "
+# The same for the paths through tracers, which need the debug kernel.
+TRACER_PATHS = {
+    "kprobe-record": RECORD + OUTPUT + "perf_output_sample",
+    "bpf-stack": RECORD + "bpf_get_stackid trace_call_bpf",
+    "trace-entry": "ring_buffer_lock_reserve ring_buffer_unlock_commit __ftrace_trace_stack",
+    "kretprobe": "rethook_try_get rethook_recycle",
+    "patch-kprobe": "patch_text",
+    "patch-key": WRITE + "arch_jump_label_transform_queue",
+    "patch-ftrace": WRITE + "ftrace_make_call",
+    "patch-direct": WRITE + "ftrace_make_nop",
+    "patch-bpf": "patch_text",
+    "module": "",
+}
+ALL_PATHS = PATHS | TRACER_PATHS
+# These write under patch_text()'s mask.
+MASKED = ("patch-kprobe", "patch-bpf")
 # Of these, the paths must also execute every instruction that is not in UNREACHABLE.
 ASSEMBLY = (
     *("handle_exception", "ret_from_exception", "call_on_irq_stack", "__switch_to"),
@@ -57,13 +76,13 @@ UNREACHABLE = [
 PASSES = 8
 
 
-def disassemble(kernel):
-    """For each function that a path names: its instructions, by address."""
+def disassemble(kernel, table):
+    """For each function that a path in `table` names: its instructions, by address."""
     tool = "llvm-" if kernel.variant.llvm else "riscv64-linux-gnu-"
     vmlinux = f"{kernel.box['build']}/vmlinux"
-    wanted = {name for names in PATHS.values() for name in names.split()}
-    table = capture(kernel.box.command([tool + "nm", "-S", vmlinux]))
-    sized = re.findall(r"^(\w+) (\w+) [tT] (\w+)(?:\.\S+)?$", table, re.MULTILINE)
+    wanted = {name for names in table.values() for name in names.split()}
+    symbols = capture(kernel.box.command([tool + "nm", "-S", vmlinux]))
+    sized = re.findall(r"^(\w+) (\w+) [tT] (\w+)(?:\.\S+)?$", symbols, re.MULTILINE)
 
     functions = defaultdict(dict)
     for start, size, name in sized:
@@ -83,7 +102,7 @@ def excused(functions, path=None):
     """The reason for each unreachable address."""
     reasons = {}
     for name, pattern, paths, reason in UNREACHABLE:
-        if paths is not PATHS and path not in paths:
+        if name not in functions or (paths is not PATHS and path not in paths):
             continue
         addresses, text = list(functions[name]), "\n".join(functions[name].values())
         for match in re.finditer(pattern, text, re.MULTILINE):
@@ -124,7 +143,7 @@ def run(bench, functions, paths, offset, landed):
 
 
 def to_hit(functions, path, executed):
-    names = PATHS[path].replace("?", "").split()
+    names = ALL_PATHS[path].replace("?", "").split()
     return {address for name in names for address in functions.get(name, ())} & executed
 
 
@@ -134,7 +153,8 @@ def missed(functions, path, executed, landed):
 
 def coverage(functions, path, executed, landed):
     ran, left = to_hit(functions, path, executed), missed(functions, path, executed, landed)
-    idle = [n for n in PATHS[path].split() if n[-1] != "?" and not ran & functions[n].keys()]
+    names = ALL_PATHS[path].split()
+    idle = [n for n in names if n[-1] != "?" and not ran & functions[n].keys()]
     reasons = excused(functions, path)
     detail = f"{len(ran & landed[path])} of {len(ran)} boundaries hit"
     detail += "".join(f"; {reasons[a]}" for a in sorted(ran - landed[path] - left))
@@ -166,8 +186,14 @@ def interrupt_window(functions, landed):
     return expect("interrupts stay off up to a fixup", enabled and not opened)
 
 
+def masked_write(functions, path, executed, landed):
+    write = functions["__patch_insn_write"].keys()
+    hit = write & landed[path]
+    return expect(f"{path}: no event in the write", write & executed and not hit)
+
+
 def sweep(bench, paths=tuple(PATHS), passes=PASSES):
-    functions = disassemble(bench.kernel())
+    functions = disassemble(bench.kernel(), PATHS if paths[0] in PATHS else TRACER_PATHS)
     landed = defaultdict(set)
     results, windows = run(bench, functions, paths, 0, landed)
     yield from results
@@ -185,11 +211,16 @@ def sweep(bench, paths=tuple(PATHS), passes=PASSES):
         results, _ = run(bench, wanted, [p for p in paths if gaps[p]], 13 * number, landed)
         yield from (result for result in results if result.verdict != "passed")
 
-    yield from (coverage(functions, path, executed[path], landed) for path in paths)
+    yield from (coverage(functions, path, executed[path], landed) for path in paths if ALL_PATHS[path])
+    yield from (masked_write(functions, p, executed[p], landed) for p in paths if p in MASKED)
     if "use-mm" in paths:
         yield satp_window(functions, landed)
     if "kernel-fault" in paths:
         yield interrupt_window(functions, landed)
-    if len(paths) == len(PATHS):
+    if set(paths) == set(PATHS):
         anywhere = set().union(*(landed[path] for path in PATHS))
         yield from (whole_function(functions, name, anywhere) for name in ASSEMBLY)
+
+
+def tracers(bench):
+    return sweep(bench, tuple(TRACER_PATHS))

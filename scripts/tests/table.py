@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 """Every test, with the kernel and the machine that it needs."""
 
+from dataclasses import replace
+
 from kseries.arches import ARCHES
 from kseries.runner import Test, unit_tests
 
 from . import (
     board,
     entry,
+    firmwares,
     guests,
     kvm,
     lifecycle,
@@ -17,6 +20,7 @@ from . import (
     probes,
     sweep,
     tlb,
+    tracers,
 )
 
 RV64 = {"arch": "riscv"}
@@ -39,6 +43,9 @@ NMI = {"append": entry.PSEUDO_NMI}
 # With the vector unit, which the debug kernel copies with.
 HOST = {"repaired_qemu": True, "cpu": f"{ARCHES['riscv'].cpu},v=on,smaia=on,ssaia=on"}
 GUARDED_HOST = HOST | {"cpu": f"{HOST['cpu']},ssdbltrp=on"}
+STUCK = {"smp": 2, "firmware": "stuck-overflow"}
+LATE = EXACT | {"firmware": "late-overflow"}
+NO_FILTERS = EXACT | HOST | {"firmware": "strict"}
 
 TESTS = [
     Test("tooling", unit_tests),
@@ -51,10 +58,13 @@ TESTS = [
     Test("pipe-profile", guests.pipe_profile, RV64, EXACT),
     Test("sbi-calls", guests.sbi_calls, RV64, EXACT),
     Test("kprobes", guests.kprobes, RV64, EXACT),
+    Test("perf-tracers", tracers.beside_kprobes, RV64, EXACT),
     Test("four-harts", guests.four_harts, RV64, FOUR),
     Test("old-firmware", guests.old_firmware, RV64, EXACT),
     Test("no-sscofpmf", guests.no_sscofpmf, RV64, {"cpu": "rv64,sscofpmf=off"}),
     Test("foreign-registration", guests.foreign_registration, RV64),
+    Test("small-domain", firmwares.small_domain, RV64, EXACT),
+    Test("fixed-cycles", firmwares.fixed_cycles, RV64, EXACT),
     Test("callchains", guests.callchains, RV64, EXACT),
     Test("user-stacks", guests.user_stacks, RV64, EXACT),
     Test("kvm-samples", guests.kvm_samples, RV64, EXACT | HOST),
@@ -69,9 +79,20 @@ TESTS = [
     Test("kvm-samples-debug", guests.kvm_samples, DEBUG, EXACT | GUARDED_HOST, full=True),
     Test("sweep-debug", sweep.sweep, DEBUG, EXACT | HOST, full=True),
     Test("perf-mix-debug", guests.perf_mix, DEBUG, FOUR, full=True),
+    Test("perf-random", tracers.random_mix, DEBUG, {"smp": 2}),
+    Test("perf-tracers-debug", tracers.beside_kprobes, DEBUG, EXACT, full=True),
+    Test("perf-tracers-smp", tracers.beside_kprobes, RV64, {"smp": 2}, full=True),
+    Test("sweep-tracers", sweep.tracers, DEBUG, EXACT | HOST, full=True),
+    Test("kgdb-breakpoint", tracers.breakpoint_in_handler, DEBUG, {"smp": 2}, full=True),
+    Test("fixed-cycles-selftests", firmwares.fixed_cycles_selftests, RV64, EXACT, full=True),
+    Test("detector", firmwares.detector, DEBUG, {"smp": 2}, full=True),
+    Test("stuck-overflow", firmwares.stuck_overflow, RV64, STUCK, full=True),
+    Test("late-overflow", firmwares.late_overflow, RV64, LATE, full=True),
+    Test("excluded-guest", firmwares.excluded_guest, RV64, NO_FILTERS, full=True),
     Test("faults-debug", guests.firmware_faults, DEBUG, FOUR),
     Test("module", module.stress, DEBUG, FOUR),
     Test("module-script", module.script, DEBUG, FOUR, full=True),
+    Test("module-hotplug", module.under_hotplug, DEBUG, FOUR, full=True),
     Test("module-one-cpu", module.stress, DEBUG, {"smp": 1}, full=True),
     Test("module-max", module.stress, DEBUG, {"smp": 2, "cpu": "max"}, full=True),
     Test("module-aia", module.stress, DEBUG, AIA, full=True),
@@ -148,4 +169,17 @@ TESTS = [
     Test("deb", board.package, RV64, full=True),
     Test("other-stable", board.other_stable_kernels, full=True),
     Test("pipe-profile-stock", guests.pipe_profile, STOCK, EXACT, full=True),
+]
+
+ON_EACH_FIRMWARE = """
+    kunit user-mode perf-sse perf-interrupt pipe-profile four-harts perf-tracers fixed-cycles sweep
+    module hotplug idle suspend hibernation shutdown kexec kdump reclaim nmi nmi-kunit
+"""
+REPEATED = dict.fromkeys(("strict", "1.7", "1.8"), ON_EACH_FIRMWARE)
+REPEATED["first-error"] = "perf-sse perf-interrupt pipe-profile kdump"
+TESTS += [
+    replace(test, name=f"{test.name}-{name}", machine=test.machine | {"firmware": name}, full=True)
+    for name, tests in REPEATED.items()
+    for test in TESTS
+    if test.name in tests.split()
 ]

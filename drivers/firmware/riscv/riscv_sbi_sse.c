@@ -534,6 +534,35 @@ int sse_event_disable_local(struct sse_event *event)
 EXPORT_SYMBOL_GPL(sse_event_disable_local);
 
 /**
+ * sse_event_reset_local() - register a local event afresh on this CPU
+ * @event: the event
+ *
+ * For a client that finds that firmware has lost what it set up for the event.
+ * The event ends up enabled or disabled as it was. After a failure it may be
+ * neither, until the next call that changes it.
+ *
+ * Context: Any context with preemption disabled, on an online CPU.
+ * Return: as sse_event_disable_local().
+ */
+int sse_event_reset_local(struct sse_event *event)
+{
+	struct sse_slot *slot;
+
+	if (IS_ERR_OR_NULL(event) || sse_is_global(event))
+		return -EINVAL;
+
+	guard(irqsave)();
+	slot = event->slots[smp_processor_id()];
+	if (READ_ONCE(slot->changing))
+		return -EBUSY;
+
+	slot->stale = true;
+
+	return sse_event_change_local(event, slot->wanted);
+}
+EXPORT_SYMBOL_GPL(sse_event_reset_local);
+
+/**
  * sse_event_set_target_cpu() - choose the CPU that takes a global event
  * @event: the event
  * @cpu: an online CPU
@@ -583,11 +612,11 @@ EXPORT_SYMBOL_GPL(sse_event_set_target_cpu);
 /**
  * sse_event_inject() - signal an event from software
  * @event: the event
- * @cpu: the CPU to signal; ignored for a global event, which goes to its target
+ * @cpu: the CPU to signal; ignored for a global event
  *
- * On the calling CPU the handler runs before this returns, unless a handler
- * that it cannot preempt is running. Signals that arrive while the event is
- * pending are merged.
+ * A local event's handler on the calling CPU runs before this returns, unless a
+ * handler that it cannot preempt is running. Signals that arrive while the event
+ * is pending are merged.
  *
  * Context: Any context.
  * Return: 0, %-EINVAL if @cpu is not online or the event is not enabled there,

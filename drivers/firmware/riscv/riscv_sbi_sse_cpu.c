@@ -18,6 +18,7 @@
 #include <linux/crash_dump.h>
 #include <linux/debug_locks.h>
 #include <linux/delay.h>
+#include <linux/kprobes.h>
 #include <linux/panic_notifier.h>
 #include <linux/rculist.h>
 #include <linux/smp.h>
@@ -56,6 +57,65 @@ static int sse_hart_mask(void)
 
 	return err;
 }
+
+/* Not sbi_ecall(), in which there may be a debugger's breakpoint. */
+static __always_inline long sse_bare_call(unsigned long fid)
+{
+	register unsigned long a6 asm("a6") = fid;
+	register unsigned long a7 asm("a7") = SBI_EXT_SSE;
+	register long a0 asm("a0");
+
+	asm volatile("ecall" : "=r" (a0) : "r" (a6), "r" (a7) : "a1", "memory");
+
+	return a0;
+}
+
+/**
+ * sse_local_mask() - hold off all events on this CPU
+ *
+ * Events wait until sse_local_unmask(), even those that report a stuck CPU or a
+ * double trap, so keep it short. Calls nest. A refusal by firmware is logged,
+ * and events then keep coming.
+ *
+ * Context: Any context with interrupts disabled.
+ * Return: the value to pass to sse_local_unmask(), on the same CPU.
+ */
+notrace bool sse_local_mask(void)
+{
+	long error;
+
+	if (!sbi_sse_present)
+		return false;
+
+	error = sse_bare_call(SBI_EXT_SSE_HART_MASK);
+	if (error && error != SBI_ERR_ALREADY_STOPPED)
+		printk_deferred_once(KERN_ERR pr_fmt("cannot mask events: SBI error %ld\n"), error);
+
+	return !error;
+}
+NOKPROBE_SYMBOL(sse_local_mask);
+
+/**
+ * sse_local_unmask() - undo sse_local_mask()
+ * @masked: what that returned
+ *
+ * Context: Any context with interrupts disabled.
+ */
+notrace void sse_local_unmask(bool masked)
+{
+	long error;
+
+	if (!masked || READ_ONCE(sse_shut_down))
+		return;
+
+	error = sse_bare_call(SBI_EXT_SSE_HART_UNMASK);
+	if (error && error != SBI_ERR_ALREADY_STARTED) {
+		raw_cpu_write(sse_unmasked, false);
+		printk_deferred_once(KERN_ERR pr_fmt("cannot unmask events: SBI error %ld\n"),
+				     error);
+	}
+}
+NOKPROBE_SYMBOL(sse_local_unmask);
 
 /* For the callbacks that are not allowed to fail. */
 static void sse_report(const char *what, int err)
@@ -191,12 +251,28 @@ static int sse_cpu_dead(unsigned int cpu)
 	return 0;
 }
 
-/* Firmware keeps the registrations over a non-retentive state, but resumes with the MMU off. */
+/* OpenSBI keeps a hart's events over a non-retentive state. The specification is silent. */
+static void sse_cpu_find_lost(void)
+{
+	struct sse_event *event;
+
+	list_for_each_entry_rcu(event, &sse_events, node) {
+		struct sse_slot *slot = sse_slot_of(event, smp_processor_id());
+
+		if (!sse_is_global(event) && slot->state != SBI_SSE_STATE_UNUSED &&
+		    sse_read_state(&slot->ctx) != slot->state)
+			slot->stale = true;
+	}
+}
+
+/* Firmware resumes from a non-retentive state with the MMU off. */
 static int sse_cpu_pm_notify(struct notifier_block *nb, unsigned long action, void *unused)
 {
 	if (action == CPU_PM_ENTER)
 		return notifier_from_errno(sse_hart_mask());
 
+	if (action == CPU_PM_EXIT)
+		sse_cpu_find_lost();
 	if (action == CPU_PM_EXIT || action == CPU_PM_ENTER_FAILED)
 		sse_cpu_restore();
 

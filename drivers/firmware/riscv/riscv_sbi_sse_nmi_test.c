@@ -6,7 +6,9 @@
 
 #include <kunit/test.h>
 #include <linux/cpu.h>
+#include <linux/delay.h>
 #include <linux/iopoll.h>
+#include <linux/kprobes.h>
 #include <linux/riscv_sbi_sse.h>
 #include <linux/stop_machine.h>
 
@@ -57,6 +59,39 @@ static void sse_nmi_test_full_queue(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, stop_machine(send_bursts, (void *)100, cpu_online_mask), 0);
 }
 
+static unsigned int answered, unanswered;
+
+/* The last CPU dawdles in stop_machine(), and then wants to hear from the first. */
+static int straggle(struct kprobe *probe, struct pt_regs *regs)
+{
+	if (smp_processor_id() != cpumask_last(cpu_online_mask) || !regs_irqs_disabled(regs) ||
+	    unanswered)
+		return 0;
+
+	mdelay(50);
+	if (reaches(cpumask_first(cpu_online_mask)))
+		answered++;
+	else
+		unanswered++;
+
+	return 0;
+}
+
+static void sse_nmi_test_straggler_in_patch_text(struct kunit *test)
+{
+	struct kprobe probe = { .symbol_name = "stop_machine_yield", .pre_handler = straggle };
+
+	if (!IS_ENABLED(CONFIG_KPROBES))
+		kunit_skip(test, "needs CONFIG_KPROBES");
+
+	answered = 0;
+	unanswered = 0;
+	KUNIT_ASSERT_EQ(test, register_kprobe(&probe), 0);
+	unregister_kprobe(&probe);
+	KUNIT_EXPECT_GT(test, answered, 0);
+	KUNIT_EXPECT_EQ(test, unanswered, 0);
+}
+
 static int count_event(u32 id, void *count, struct pt_regs *regs)
 {
 	atomic_inc(count);
@@ -103,6 +138,7 @@ static int sse_nmi_test_init(struct kunit *test)
 static struct kunit_case sse_nmi_test_cases[] = {
 	KUNIT_CASE_SLOW(sse_nmi_test_several_senders),
 	KUNIT_CASE_SLOW(sse_nmi_test_full_queue),
+	KUNIT_CASE_SLOW(sse_nmi_test_straggler_in_patch_text),
 	KUNIT_CASE(sse_nmi_test_loan),
 	{}
 };

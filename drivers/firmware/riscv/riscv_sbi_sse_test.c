@@ -87,7 +87,9 @@ static void expect_delivery(struct kunit *test, struct client *client, unsigned 
 	read_poll_timeout(atomic_read_acquire, now, now != before, 100, WAIT_US, false,
 			  &client->count);
 	KUNIT_ASSERT_EQ(test, now, before + 1);
-	KUNIT_EXPECT_EQ(test, client->cpu, cpu);
+	/* A global event's target is only a hint. */
+	if (client->id == LOCAL)
+		KUNIT_EXPECT_EQ(test, client->cpu, cpu);
 	KUNIT_EXPECT_TRUE(test, client->in_nmi);
 }
 
@@ -481,6 +483,51 @@ static void sse_test_enable_and_disable(struct kunit *test)
 	expect_disabled(test, client, last);
 }
 
+static void sse_test_mask(struct kunit *test)
+{
+	struct client *client = client_new(test, LOCAL, 0);
+	int counts[3];
+
+	scoped_guard(irqsave) {
+		bool outer = sse_local_mask(), inner = sse_local_mask();
+
+		sse_event_inject(client->event, smp_processor_id());
+		counts[0] = atomic_read(&client->count);
+		sse_local_unmask(inner);
+		counts[1] = atomic_read(&client->count);
+		sse_local_unmask(outer);
+		counts[2] = atomic_read(&client->count);
+	}
+
+	KUNIT_EXPECT_EQ(test, counts[1], counts[0]);
+	KUNIT_EXPECT_EQ(test, counts[2], counts[0] + 1);
+}
+
+/* Have firmware drop the event behind the driver's back. */
+static void lose_and_reset_here(void *data)
+{
+	struct client *client = data;
+
+	sbi_ecall(SBI_EXT_SSE, SBI_EXT_SSE_DISABLE, LOCAL, 0, 0, 0, 0, 0);
+	sbi_ecall(SBI_EXT_SSE, SBI_EXT_SSE_UNREGISTER, LOCAL, 0, 0, 0, 0, 0);
+	client->result = sse_event_reset_local(client->event);
+}
+
+static void sse_test_reset(struct kunit *test)
+{
+	struct client *client = client_new(test, LOCAL, 0);
+	unsigned int cpu = cpumask_last(cpu_online_mask);
+
+	smp_call_function_single(cpu, lose_and_reset_here, client, true);
+	KUNIT_ASSERT_EQ(test, client->result, 0);
+	expect_delivery(test, client, cpu);
+
+	smp_call_function_single(cpu, disable_here, client, true);
+	smp_call_function_single(cpu, lose_and_reset_here, client, true);
+	KUNIT_ASSERT_EQ(test, client->result, 0);
+	expect_disabled(test, client, cpu);
+}
+
 static void sse_test_wrong_use(struct kunit *test)
 {
 	struct client *local = client_new(test, LOCAL, 0);
@@ -495,6 +542,7 @@ static void sse_test_wrong_use(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, sse_event_set_target_cpu(global->event, nr_cpu_ids), -EINVAL);
 	KUNIT_EXPECT_EQ(test, sse_event_inject(local->event, nr_cpu_ids), -EINVAL);
 	KUNIT_EXPECT_EQ(test, sse_event_enable_local(global->event), -EINVAL);
+	KUNIT_EXPECT_EQ(test, sse_event_reset_local(global->event), -EINVAL);
 	KUNIT_EXPECT_EQ(test, sse_event_enable(NULL), -EINVAL);
 	KUNIT_EXPECT_EQ(test, sse_event_unregister(ERR_PTR(-EIO)), -EINVAL);
 }
@@ -568,6 +616,8 @@ static struct kunit_case sse_test_cases[] = {
 	KUNIT_CASE(sse_test_host_with_spv_set),
 	KUNIT_CASE(sse_test_no_kprobes_on_entry),
 	KUNIT_CASE(sse_test_enable_and_disable),
+	KUNIT_CASE(sse_test_mask),
+	KUNIT_CASE(sse_test_reset),
 	KUNIT_CASE(sse_test_wrong_use),
 	KUNIT_CASE_SLOW(sse_test_hotplug),
 	KUNIT_CASE_SLOW(sse_test_hotplug_replays_wanted_state),

@@ -7,6 +7,8 @@ TEST_GEN_PROGS += sse_perf_callchain
 TEST_GEN_PROGS += sse_perf_ustack
 TEST_GEN_PROGS += sse_perf_kvm
 TEST_GEN_PROGS += sse_sweep
+TEST_GEN_PROGS += sse_perf_tracers
+TEST_GEN_PROGS += sse_perf_random
 TEST_PROGS := run_sse_test.sh
 
 # Without a built kernel there are no modules, and the tests that need them skip.

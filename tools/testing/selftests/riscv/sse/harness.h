@@ -21,6 +21,8 @@ static inline void open_or_skip(struct __test_metadata *_metadata, struct sample
 {
 	int err = sampler_open(sampler, attr) ? errno : 0;
 
+	if (attr->type == PERF_TYPE_HARDWARE && attr->config == NO_EVENT)
+		SKIP(exit(KSFT_SKIP), "needs two events that can be sampled");
 	if (err == EOPNOTSUPP || err == ENOENT || err == EACCES)
 		SKIP(exit(KSFT_SKIP), "cannot sample: %s", strerror(err));
 	ASSERT_EQ(0, err);

@@ -23,15 +23,25 @@
 
 #define NO_HELPER "needs root, and the test modules built for this kernel"
 
-/* Open a test module's device, loading it from beside this program if need be. */
+/* The test modules lie beside this program. */
+static inline void module_path(char path[PATH_MAX], const char *name)
+{
+	char self[PATH_MAX] = "";
+
+	path[0] = 0;
+	if (readlink("/proc/self/exe", self, sizeof(self) - 1) > 0)
+		snprintf(path, PATH_MAX, "%s/modules/%s.ko", dirname(self), name);
+}
+
+/* Open a test module's device, loading the module if need be. */
 static inline int module_open(const char *name)
 {
-	char self[PATH_MAX] = "", path[PATH_MAX], device[64];
+	char path[PATH_MAX], device[64];
 	int module;
 
 	snprintf(device, sizeof(device), "/dev/%s", name);
-	if (access(device, F_OK) && readlink("/proc/self/exe", self, sizeof(self) - 1) > 0) {
-		snprintf(path, sizeof(path), "%s/modules/%s.ko", dirname(self), name);
+	if (access(device, F_OK)) {
+		module_path(path, name);
 		module = open(path, O_RDONLY);
 		syscall(SYS_finit_module, module, "", 0);
 		close(module);

@@ -18,7 +18,7 @@ struct sample {
 
 static inline struct perf_event_attr sample_attr(uint64_t period, uint32_t stack_size)
 {
-	struct perf_event_attr attr = sampler_attr(PERF_COUNT_HW_CPU_CYCLES, period);
+	struct perf_event_attr attr = sampler_attr(sampled_event(0), period);
 
 	attr.sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
 			    PERF_SAMPLE_STACK_USER;

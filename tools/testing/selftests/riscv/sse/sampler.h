@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A perf event on the calling thread or CPU 0, and a tally of what its ring buffer held. */
+/* A perf event on the calling thread or one CPU, and a tally of what its ring buffer held. */
 #ifndef SSE_SELFTEST_SAMPLER_H
 #define SSE_SELFTEST_SAMPLER_H
 
 #include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -16,11 +17,14 @@
 struct sampler {
 	int fd;
 	bool cpu_wide;
+	int cpu;
 	size_t bytes;		/* of ring buffer; SAMPLER_BYTES if 0 */
 	struct perf_event_mmap_page *page;
 	/* If set, says whether a sample, given as its fields, counts as a match. */
 	int (*match)(const uint64_t *fields);
 	unsigned long samples, matches, lost, throttles;
+	/* Records with an impossible header, after which the rest was skipped. */
+	unsigned long corrupt;
 	/* Samples between a throttle and the unthrottle, less the one that caused it. */
 	unsigned long while_throttled;
 	int since_throttle;
@@ -37,11 +41,51 @@ static inline struct perf_event_attr sampler_attr(uint64_t config, uint64_t peri
 	};
 }
 
+#define NO_EVENT	PERF_COUNT_HW_MAX
+
+/*
+ * The first or the second event that this machine can sample, or NO_EVENT.
+ * Those are cycles and instructions, unless their counters cannot overflow.
+ */
+static inline uint64_t sampled_event(unsigned int which)
+{
+	static const struct {
+		uint64_t config;
+		const char *name;
+	} events[] = {
+		{ PERF_COUNT_HW_CPU_CYCLES, "cycles" },
+		{ PERF_COUNT_HW_INSTRUCTIONS, "instructions" },
+		{ PERF_COUNT_HW_REF_CPU_CYCLES, "ref-cycles" },
+		{ PERF_COUNT_HW_BRANCH_INSTRUCTIONS, "branches" },
+	};
+	static uint64_t chosen[2] = { NO_EVENT, NO_EVENT };
+	static unsigned int tried, found;
+
+	for (; found <= which && tried < sizeof(events) / sizeof(*events); tried++) {
+		struct perf_event_attr attr = sampler_attr(events[tried].config, 1ULL << 40);
+		int fd;
+
+		attr.disabled = 1;
+		fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+		if (fd < 0)
+			continue;
+
+		close(fd);
+		if (found != tried)
+			printf("# sampling %s in place of %s\n", events[tried].name,
+			       events[found].name);
+		chosen[found++] = events[tried].config;
+	}
+
+	/* With none at all, let the caller's own attempt give the reason. */
+	return which || found ? chosen[which] : PERF_COUNT_HW_CPU_CYCLES;
+}
+
 static inline int sampler_open(struct sampler *sampler, struct perf_event_attr *attr)
 {
 	sampler->bytes = sampler->bytes ?: SAMPLER_BYTES;
-	sampler->fd = sampler->cpu_wide ? syscall(SYS_perf_event_open, attr, -1, 0, -1, 0) :
-					  syscall(SYS_perf_event_open, attr, 0, -1, -1, 0);
+	sampler->fd = syscall(SYS_perf_event_open, attr, sampler->cpu_wide ? -1 : 0,
+			      sampler->cpu_wide ? sampler->cpu : -1, -1, 0);
 	if (sampler->fd < 0)
 		return -1;
 
@@ -49,6 +93,12 @@ static inline int sampler_open(struct sampler *sampler, struct perf_event_attr *
 			     MAP_SHARED, sampler->fd, 0);
 
 	return sampler->page == MAP_FAILED ? -1 : 0;
+}
+
+static inline void sampler_close(struct sampler *sampler)
+{
+	munmap(sampler->page, getpagesize() + sampler->bytes);
+	close(sampler->fd);
 }
 
 static inline void sampler_tally(struct sampler *sampler, uint32_t type, const uint64_t *fields)
@@ -86,6 +136,12 @@ static inline unsigned long sampler_drain(struct sampler *sampler)
 		struct perf_event_header header;
 
 		memcpy(&header, &ring[tail % sampler->bytes / 8], sizeof(header));
+		if (!header.type || header.type >= PERF_RECORD_MAX ||
+		    !header.size || header.size % 8 || header.size > head - tail) {
+			sampler->corrupt++;
+			tail = head;
+			break;
+		}
 		for (int i = 0; i < header.size / 8; i++)
 			record[i] = ring[(tail + 8 * i) % sampler->bytes / 8];
 		sampler_tally(sampler, header.type, record + 1);

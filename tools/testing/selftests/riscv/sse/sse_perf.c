@@ -12,8 +12,9 @@
 #include "harness.h"
 #include "helper.h"
 
-#define CYCLES		PERF_COUNT_HW_CPU_CYCLES
-#define INSTRUCTIONS	PERF_COUNT_HW_INSTRUCTIONS
+/* Or the events that stand in for them. */
+#define CYCLES		sampled_event(0)
+#define INSTRUCTIONS	sampled_event(1)
 /* Primes, so that samples do not fall into step with a loop or with each other. */
 #define PERIOD		200003
 #define OTHER_PERIOD	300007
@@ -101,10 +102,13 @@ TEST(two_events)
 TEST(counting_beside_sampling)
 {
 	struct perf_event_attr first = sampler_attr(CYCLES, PERIOD);
-	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, 0);
+	struct perf_event_attr second = sampler_attr(PERF_COUNT_HW_INSTRUCTIONS, 0);
 	struct sampler cycles = {}, instructions = {};
 	const uint64_t loops = 100 * PERIOD;
 	uint64_t before, after;
+
+	if (first.config == second.config)
+		SKIP(return, "needs another event than instructions to sample");
 
 	open_or_skip(_metadata, &cycles, &first);
 	open_or_skip(_metadata, &instructions, &second);
@@ -130,41 +134,53 @@ static char swap_user_access(char value)
 	return old;
 }
 
-/*
- * Legacy user access puts an event on instret, which cannot overflow. Another
- * event's overflows must not turn into samples of it.
- */
+/* Legacy user access asks for the fixed counters, which cannot overflow. */
 TEST(fixed_counter)
 {
-	struct perf_event_attr first = sampler_attr(CYCLES, 20011);
-	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, 30011);
-	struct sampler cycles = {}, instructions = {};
+	struct perf_event_attr attr = sampler_attr(CYCLES, PERIOD);
+	struct sampler cycles = {};
 	char access;
 	int err;
 
-	need_sse(_metadata);
-	open_or_skip(_metadata, &cycles, &first);
+	open_or_skip(_metadata, &cycles, &attr);
+	sampler_close(&cycles);
 
 	access = swap_user_access('2');
 	if (!access)
 		SKIP(return, "needs root");
-	err = sampler_open(&instructions, &second);
+	err = sampler_open(&cycles, &attr);
 	swap_user_access(access);
 	ASSERT_EQ(0, err);
 
 	EXPECT_TRUE(keeps_sampling(&cycles, 100));
-	EXPECT_EQ(0, sampler_drain(&instructions));
 }
 
-TEST(throttled_event)
+/* Firmware's own counters have no overflow either. This one counts timer calls. */
+TEST(firmware_counter)
+{
+	struct perf_event_attr attr = sampler_attr(1ULL << 63 | 5, 0);
+	struct sampler counter = {};
+
+	attr.type = PERF_TYPE_RAW;
+	open_or_skip(_metadata, &counter, &attr);
+	attr.sample_period = 1;
+	EXPECT_EQ(-1, sampler_open(&counter, &attr));
+	EXPECT_EQ(EOPNOTSUPP, errno);
+}
+
+/* The handler finds one counter stopped, which comes before or after the other. */
+static void throttle_one(struct __test_metadata *_metadata, bool opened_first)
 {
 	struct perf_event_attr first = sampler_attr(CYCLES, TINY_PERIOD);
 	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, OTHER_PERIOD);
 	struct sampler cycles = {}, instructions = {};
 
 	need_sse(_metadata);
+	if (opened_first)
+		open_or_skip(_metadata, &cycles, &first);
 	open_or_skip(_metadata, &instructions, &second);
-	open_or_skip(_metadata, &cycles, &first);
+	if (!opened_first)
+		open_or_skip(_metadata, &cycles, &first);
 	for (int i = 0; i < 10000 && cycles.throttles < 10; i++) {
 		spin(PERIOD);
 		sampler_drain(&cycles);
@@ -177,6 +193,38 @@ TEST(throttled_event)
 	}
 	EXPECT_EQ(0, cycles.lost);
 	EXPECT_EQ(0, cycles.while_throttled);
+}
+
+TEST(throttled_event)
+{
+	throttle_one(_metadata, false);
+}
+
+TEST(throttled_event_opened_first)
+{
+	throttle_one(_metadata, true);
+}
+
+/* Firmware may match a new event to any counter that is stopped, as a throttled one is. */
+TEST(added_beside_throttled_event)
+{
+	struct perf_event_attr first = sampler_attr(CYCLES, TINY_PERIOD);
+	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, OTHER_PERIOD);
+	struct sampler cycles = { .cpu_wide = true };
+
+	need_sse(_metadata);
+	ASSERT_EQ(0, pin_to_cpu(0));
+	open_or_skip(_metadata, &cycles, &first);
+	second.pinned = 1;
+	for (int round = 0; round < 10; round++) {
+		struct sampler instructions = { .bytes = 1 << 16 };
+
+		open_or_skip(_metadata, &instructions, &second);
+		ASSERT_TRUE(keeps_sampling(&instructions, 5));
+		sampler_close(&instructions);
+		sampler_drain(&cycles);
+	}
+	EXPECT_GT(cycles.throttles, 0);
 }
 
 /* The event stops itself from within the handler, after its third sample. */
@@ -455,8 +503,7 @@ TEST(callchain_from_forged_frame)
 		sampler_drain(&cycles);
 	}
 	ASSERT_NE(0, kernel_sp);
-	munmap(cycles.page, getpagesize() + SAMPLER_BYTES);
-	close(cycles.fd);
+	sampler_close(&cycles);
 
 	/* This system call uses less than a page. The entry code moves the user's sp to s0. */
 	top = (kernel_sp + 4095) & -4096UL;

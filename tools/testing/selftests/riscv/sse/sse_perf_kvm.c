@@ -111,4 +111,32 @@ TEST(guest_excluded)
 	EXPECT_EQ(0, by_mode[PERF_RECORD_MISC_GUEST_KERNEL]);
 }
 
+/* Firmware may ignore the filter. Overflows in the guest then give no sample, but cost as much. */
+TEST(excluded_overflows_are_throttled)
+{
+	struct perf_event_attr attr = sampler_attr(sampled_event(0), 1009);
+	const int runs = 200;
+	uint64_t count;
+	struct vm vm;
+
+	need_sse(_metadata);
+	if (!vm_create(&vm, guest_code, guest_code_end))
+		SKIP(return, NO_KVM);
+
+	((char *)vm.memory)[USER_FLAG] = true;
+	attr.exclude_guest = 1;
+	cycles.match = NULL;
+	open_or_skip(_metadata, &cycles, &attr);
+	for (int i = 0; i < runs; i++) {
+		ASSERT_TRUE(vm_run(&vm));
+		sampler_drain(&cycles);
+	}
+	ASSERT_EQ(sizeof(count), read(cycles.fd, &count, sizeof(count)));
+
+	/* Each of the guest's loops takes at least a cycle. */
+	if (!cycles.throttles && count < runs * 100000)
+		SKIP(return, "firmware filters the guest out");
+	EXPECT_GT(cycles.throttles, 0);
+}
+
 TEST_HARNESS_MAIN

@@ -20,6 +20,7 @@
 #include "kselftest.h"
 #include "module/sse_sweep.h"
 #include "sample.h"
+#include "sweep_tracers.h"
 #include "vm.h"
 
 /* The path has ended once this many strides in a row have come too late. */
@@ -125,6 +126,11 @@ static const struct path {
 	enum sse_sweep_path id;
 	void (*run)(void);
 	void (*prepare)(void);
+	void (*check)(void);
+	/* Once, before the first run. False if this kernel lacks something. */
+	bool (*start)(void);
+	/* For a long path: the stride, between whose ends only the ranges of -r are visited. */
+	unsigned int stride;
 } paths[] = {
 	{ "syscall", SSE_SWEEP_USER, path_syscall },
 	{ "user-fault", SSE_SWEEP_USER, path_user_fault, prepare_fault },
@@ -137,6 +143,17 @@ static const struct path {
 	{ "kvm", SSE_SWEEP_KVM, path_kvm },
 	{ "pmu", SSE_SWEEP_PMU },
 	{ "nested", SSE_SWEEP_NESTED },
+	{ "kprobe-record", SSE_SWEEP_USER, path_call, NULL, check_record, start_record, 64 },
+	{ "bpf-stack", SSE_SWEEP_USER, path_call, NULL, check_stack_map, start_stack_map, 64 },
+	{ "trace-entry", SSE_SWEEP_USER, path_call, NULL, check_trace, start_trace, 64 },
+	{ "kretprobe", SSE_SWEEP_KRETPROBE },
+	{ "patch-kprobe", SSE_SWEEP_PATCH_KPROBE, .stride = 64 },
+	{ "patch-key", SSE_SWEEP_PATCH_KEY, .stride = 64 },
+	{ "patch-ftrace", SSE_SWEEP_PATCH_FTRACE, .stride = 64 },
+	{ "patch-direct", SSE_SWEEP_PATCH_DIRECT, .stride = 64 },
+	{ "patch-bpf", SSE_SWEEP_BPF_POKE, remove_trampoline, add_trampoline, NULL,
+	  start_trampoline, 64 },
+	{ "module", SSE_SWEEP_MODULE, load_visitor, NULL, unload_visitor, start_visitor, 4999 },
 };
 
 /* User registers may be missing from a sample, but never half saved or another's. */
@@ -180,6 +197,8 @@ static const struct sse_sweep_result *run_once(const struct path *path, unsigned
 	expect(!ioctl(device, SSE_SWEEP_FINISH, &result), "cannot finish");
 
 	expect(!result.error[0], result.error);
+	if (path->check)
+		path->check();
 	expect(sampler_drain(&aimed) >= result.landed, "the sample was lost");
 	if (*shared_error)
 		ksft_print_msg("%s, with an event at %#llx\n", *shared_error,
@@ -259,7 +278,7 @@ static void fill_in(const struct path *path, unsigned int low, uint64_t low_plac
 	unsigned int middle = (low + high) / 2;
 	uint64_t place;
 
-	if (middle == low || low_place == high_place)
+	if (middle == low || low_place == high_place || (path->stride && !nr_ranges))
 		return;
 
 	place = land(path, middle);
@@ -269,7 +288,7 @@ static void fill_in(const struct path *path, unsigned int low, uint64_t low_plac
 
 static void sweep(const struct path *path)
 {
-	unsigned int delay = 0, misses = 0;
+	unsigned int stride = path->stride ?: STRIDE, delay = 0, misses = 0;
 	uint64_t last = 0;
 
 	landings = 0;
@@ -277,10 +296,10 @@ static void sweep(const struct path *path)
 	sched_yield();
 	/* The first run takes page faults that the others do not. */
 	*shared_error = NULL;
-	run_once(path, MAX_DELAY);
+	run_once(path, UINT_MAX);
 
-	while (misses < MISSES && delay < MAX_DELAY) {
-		unsigned int next = delay + (delay ? STRIDE : 1 + offset % STRIDE);
+	while (misses < MISSES && delay / stride < MAX_DELAY / STRIDE) {
+		unsigned int next = delay + (delay ? stride : 1 + offset % stride);
 		uint64_t place = land(path, next);
 
 		fill_in(path, delay, last, next, place);
@@ -316,6 +335,18 @@ static bool start_guest(void)
 	/* The module cannot aim at a guest entry if KVM is a module too. */
 	return !ioctl(device, SSE_SWEEP_START, &start) && vm_run(&vm) &&
 	       !ioctl(device, SSE_SWEEP_FINISH, &result);
+}
+
+static bool start_path(const struct path *path)
+{
+	struct sse_sweep_start start = { path->id, UINT_MAX };
+	struct sse_sweep_result result;
+
+	if (path->start)
+		return path->start();
+
+	return path->id < SSE_SWEEP_KRETPROBE ||
+	       (!ioctl(device, SSE_SWEEP_START, &start) && !ioctl(device, SSE_SWEEP_FINISH, &result));
 }
 
 /* Under SCHED_FIFO on one CPU, the two processes take exact turns. */
@@ -386,10 +417,17 @@ static void set_up(void)
 	attr.pinned = 1;
 	aimed.match = check_sample;
 	if (sampler_open(&aimed, &attr))
-		ksft_exit_skip("cannot sample cycles: %s\n", strerror(errno));
-	attr.config = PERF_COUNT_HW_INSTRUCTIONS;
+		ksft_exit_skip("cannot sample: %s\n", strerror(errno));
+
+	/* The PMU driver's path can do with an event that only counts. */
+	attr.config = sampled_event(1);
+	if (attr.config == NO_EVENT) {
+		attr.config = sampled_event(0) == PERF_COUNT_HW_CPU_CYCLES ?
+			      PERF_COUNT_HW_INSTRUCTIONS : PERF_COUNT_HW_CPU_CYCLES;
+		attr.sample_period = 0;
+	}
 	if (sampler_open(&other, &attr))
-		ksft_exit_skip("cannot sample instructions: %s\n", strerror(errno));
+		ksft_exit_skip("cannot open a second event: %s\n", strerror(errno));
 
 	setup.aimed_fd = aimed.fd;
 	setup.other_fd = other.fd;
@@ -438,8 +476,13 @@ int main(int argc, char **argv)
 
 		if (path->id == SSE_SWEEP_KVM && !start_guest())
 			ksft_test_result_skip("%s: needs KVM built in\n", path->name);
+		else if (!start_path(path))
+			ksft_test_result_skip("%s: the kernel lacks this tracer\n", path->name);
 		else
 			sweep(path);
+
+		if (path->start)
+			stop_tracers();
 	}
 
 	ksft_finished();

@@ -114,8 +114,11 @@ TEST_F_TIMEOUT(event, reaches_user_mode_on_every_cpu, 300)
 			struct sse_helper_inject request = { cpu, victim.tid };
 
 			ASSERT_LT(tries, MAX_INJECTIONS);
-			if (ioctl(self->helper, SSE_HELPER_INJECT, &request))
+			if (ioctl(self->helper, SSE_HELPER_INJECT, &request)) {
+				if (errno == EXDEV)
+					SKIP(return, "firmware chooses the CPU itself");
 				ASSERT_EQ(EIO, errno);
+			}
 			usleep(1000);
 		}
 

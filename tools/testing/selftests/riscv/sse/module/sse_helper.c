@@ -48,6 +48,8 @@ static DEFINE_MUTEX(helper_lock);
 #define HELPER_PRIORITY	0x100000
 
 static pid_t wanted_tid;
+static int wanted_cpu = -1;
+static bool strayed;
 static unsigned long event_loops;
 
 static int helper_handler(u32 id, void *arg, struct pt_regs *regs)
@@ -56,6 +58,9 @@ static int helper_handler(u32 id, void *arg, struct pt_regs *regs)
 
 	if (loops)
 		spin_twice(loops);
+
+	if (READ_ONCE(wanted_cpu) >= 0 && READ_ONCE(wanted_cpu) != smp_processor_id())
+		WRITE_ONCE(strayed, true);
 
 	if (user_mode(regs) && current->pid == READ_ONCE(wanted_tid) &&
 	    regs->a6 == SSE_HELPER_A6 && regs->a7 == SSE_HELPER_A7) {
@@ -84,6 +89,8 @@ static int helper_register(struct file *file, u32 id)
 
 	helper_event = event;
 	helper_owner = file;
+	wanted_cpu = -1;
+	strayed = false;
 	helper_global = id & SBI_SSE_EVENT_GLOBAL;
 
 	return sse_event_enable(event);
@@ -99,8 +106,12 @@ static int helper_inject(struct sse_helper_inject __user *arg)
 
 	guard(mutex)(&helper_lock);
 	WRITE_ONCE(wanted_tid, request.tid);
-	if (helper_global)
-		err = sse_event_set_target_cpu(helper_event, request.cpu);
+	if (helper_global) {
+		WRITE_ONCE(wanted_cpu, -1);
+		err = READ_ONCE(strayed) ? -EXDEV :
+		      sse_event_set_target_cpu(helper_event, request.cpu);
+		WRITE_ONCE(wanted_cpu, request.cpu);
+	}
 
 	return err ?: sse_event_inject(helper_event, request.cpu);
 }

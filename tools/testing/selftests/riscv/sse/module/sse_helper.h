@@ -36,6 +36,7 @@ struct sse_helper_inject {
 #define SSE_HELPER_SPIN		_IOWR('S', 0xe0, struct sse_helper_spin)
 /* Register and enable an event until the file is closed. Takes its ID by value. */
 #define SSE_HELPER_REGISTER	_IO('S', 0xe1)
+/* Fails with EXDEV once firmware has run a global event elsewhere than on its target. */
 #define SSE_HELPER_INJECT	_IOW('S', 0xe2, struct sse_helper_inject)
 
 #ifdef __KERNEL__

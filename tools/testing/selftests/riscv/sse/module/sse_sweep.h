@@ -11,6 +11,8 @@ enum sse_sweep_path {
 	SSE_SWEEP_USER,			/* the delay counts from the request */
 	SSE_SWEEP_SWITCH,		/* ...from the next context switch */
 	SSE_SWEEP_KVM,			/* ...from the next guest entry */
+	SSE_SWEEP_BPF_POKE,		/* ...from the next change to a BPF program's text */
+	SSE_SWEEP_MODULE,		/* ...from the next load of a module */
 	/* SSE_SWEEP_START runs these. */
 	SSE_SWEEP_FAULT,
 	SSE_SWEEP_KPROBE,
@@ -19,6 +21,11 @@ enum sse_sweep_path {
 	SSE_SWEEP_COPY,
 	SSE_SWEEP_PMU,
 	SSE_SWEEP_NESTED,
+	SSE_SWEEP_KRETPROBE,
+	SSE_SWEEP_PATCH_KPROBE,
+	SSE_SWEEP_PATCH_KEY,
+	SSE_SWEEP_PATCH_FTRACE,
+	SSE_SWEEP_PATCH_DIRECT,
 	SSE_SWEEP_PATHS
 };
 
@@ -116,6 +123,7 @@ static inline void sweep_pattern(unsigned long *x)
 }
 
 #ifdef __KERNEL__
+#include <linux/jump_label.h>
 #include <linux/perf_event.h>
 
 /* What the paths need from the part of the module that aims. */
@@ -137,6 +145,14 @@ bool sweep_can_use(struct perf_event *event);
 int sweep_paths_init(void);
 void sweep_paths_exit(void);
 void sweep_run_path(enum sse_sweep_path path);
+
+int sweep_tracers_select(enum sse_sweep_path path);
+void sweep_tracers_run(enum sse_sweep_path path);
+void sweep_tracers_in_handler(void);
+
+/* For sse_visitor.ko, whose function the handler calls while that module is loaded. */
+DECLARE_STATIC_KEY_FALSE(sweep_key);
+extern bool (*sweep_visitor)(void);
 #endif
 
 #endif /* SSE_SWEEP_H */

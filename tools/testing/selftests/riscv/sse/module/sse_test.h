@@ -28,6 +28,7 @@ bool client_wait(atomic_t *count, int before);
 bool client_reaches(struct client *client, unsigned int cpu);
 
 bool test_check(bool holds, const char *what, int line);
+void test_hold_cpus(bool hold);
 void test_skip(const char *reason);
 #define CHECK(condition)	test_check(condition, #condition, __LINE__)
 

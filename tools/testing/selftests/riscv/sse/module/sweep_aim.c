@@ -152,6 +152,7 @@ static void do_harm(void)
 	sweep_expect(copy_from_kernel_nofault(&word, sweep.unmapped, sizeof(word)) &&
 		     copy_from_user_nofault(&word, sweep.page + PAGE_SIZE, sizeof(word)),
 		     "a hole was readable");
+	sweep_tracers_in_handler();
 	sweep_expect(stack_trace_save(trace + 1, SSE_SWEEP_CALLERS - 1, 0) > 2, "no backtrace");
 
 	asm volatile(SWEEP_EACH("5,6,7,10,11,12,13,14,15,16,17,28,29,30,31", "li x\\n, -\\n\n")
@@ -250,10 +251,16 @@ static int sweep_setup(struct sse_sweep_setup __user *arg)
 
 static int sweep_start(struct sse_sweep_start __user *arg)
 {
+	int err;
+
 	if (copy_from_user(&run, arg, sizeof(run)))
 		return -EFAULT;
 	if (run.path >= SSE_SWEEP_PATHS)
 		return -EINVAL;
+
+	err = sweep_tracers_select(run.path);
+	if (err)
+		return err;
 
 	result = (struct sse_sweep_result) {};
 	witnessed = false;
@@ -262,6 +269,8 @@ static int sweep_start(struct sse_sweep_start __user *arg)
 		sweep_arm();
 	else if (run.path <= SSE_SWEEP_KVM)
 		waiting = true;
+	else if (run.path <= SSE_SWEEP_MODULE || run.path >= SSE_SWEEP_KRETPROBE)
+		sweep_tracers_run(run.path);
 	else
 		sweep_run_path(run.path);
 
@@ -350,6 +359,7 @@ static int sweep_release(struct inode *inode, struct file *file)
 {
 	for_each_kernel_tracepoint(hook, NULL);
 	tracepoint_synchronize_unregister();
+	sweep_tracers_select(SSE_SWEEP_USER);
 	armed = false;
 
 	for (int i = 0; i < 2; i++) {

@@ -4,6 +4,7 @@
  * and leave their KTAP in /sys/kernel/debug/sse_test. Every wait has a limit.
  */
 
+#include <linux/cpu.h>
 #include <linux/debugfs.h>
 #include <linux/iopoll.h>
 #include <linux/module.h>
@@ -26,6 +27,7 @@ static struct debugfs_blob_wrapper blob = { .data = text };
 static struct dentry *file;
 
 static struct client *clients[2];
+static bool cpus_held;
 static const char *skipped;
 static atomic_t failures;
 static const char *failed_what;
@@ -45,6 +47,16 @@ bool test_check(bool holds, const char *what, int line)
 void test_skip(const char *reason)
 {
 	skipped = reason;
+}
+
+/* A case picks CPUs as it goes, so nobody else may take one offline meanwhile. */
+void test_hold_cpus(bool hold)
+{
+	if (hold && !cpus_held)
+		cpu_hotplug_disable();
+	else if (!hold && cpus_held)
+		cpu_hotplug_enable();
+	cpus_held = hold;
 }
 
 static int client_handler(u32 id, void *arg, struct pt_regs *regs)
@@ -107,6 +119,7 @@ struct client *client_get(u32 id, u32 priority)
 
 	/* An event that was left pending has come by now. */
 	msleep(20);
+	test_hold_cpus(true);
 
 	return client;
 }
@@ -197,6 +210,7 @@ static void __init run_case(unsigned int number, unsigned int i, unsigned int ev
 	atomic_set(&failures, 0);
 
 	cases[i].run(events[event].id);
+	test_hold_cpus(false);
 	/* One client may outlive the other, if it cannot be unregistered. */
 	for (int slot = 0; slot < ARRAY_SIZE(clients) && clients[slot]; slot++)
 		WRITE_ONCE(clients[slot]->action, NULL);

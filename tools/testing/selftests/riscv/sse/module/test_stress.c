@@ -161,6 +161,7 @@ void stress_hotplug(u32 id)
 	if (!client)
 		return;
 
+	test_hold_cpus(false);
 	injector = kthread_run(inject_blindly, client, "sse_test");
 	if (!CHECK(!IS_ERR(injector)))
 		return;
