@@ -61,6 +61,7 @@ mix() {
 	sed -n "s/^# seed .*: \([0-9]*\) records.*/round $round random: \1 samples/p" mix.log
 }
 
+[ ! -e /proc/sys/net/core/bpf_jit_enable ] || echo 1 >/proc/sys/net/core/bpf_jit_enable
 mkfifo keys
 end=$(($(date +%s) + ${seconds:-0}))
 round=0

@@ -45,7 +45,7 @@
 /* Leaves room on both sides. Hardware errors should preempt a sample. */
 #define PMU_SSE_PRIORITY	0x1000
 
-/* More events than this without a sample are a storm. A false alarm does no harm. */
+/* More events than this without a sample are taken for a storm. */
 #define PMU_SSE_STORM		16
 
 /*
@@ -186,8 +186,11 @@ static __always_inline void pmu_sse_resume(struct cpu_hw_events *cpuc)
 			continue;
 		}
 
-		/* A sample is still due: overflow on the next count. */
-		if (local64_read(&hwc->period_left) <= 0) {
+		/*
+		 * A sample is still due: overflow on the next count. KVM sets
+		 * periods of 2^63 and more, which only look as if they were due.
+		 */
+		if (local64_read(&hwc->period_left) <= 0 && (s64)hwc->sample_period > 0) {
 			local64_set(&hwc->prev_count, -1);
 			perf_event_update_userpage(event);
 		}
@@ -317,7 +320,7 @@ static void pmu_sse_read(struct perf_event *event)
 /* Where no overflow can come, let perf see that the event is not running. */
 static int pmu_sse_add(struct perf_event *event, int flags)
 {
-	if (is_sampling_event(event) && !sse_event_is_live(pmu_sse_event))
+	if (riscv_pmu_needs_overflow(event) && !sse_event_is_live(pmu_sse_event))
 		return -EIO;
 
 	return riscv_pmu_add(event, flags);
@@ -372,6 +375,7 @@ static void pmu_sse_recover(struct irq_work *work)
 	struct pmu_sse_cpu *state = container_of(work, struct pmu_sse_cpu, recover);
 	struct cpu_hw_events *cpuc = this_cpu_ptr(pmu_sse_pmu->hw_events);
 	unsigned int cpu = smp_processor_id();
+	int err;
 
 	if (!READ_ONCE(state->masked) || cpumask_test_cpu(cpu, &pmu_sse_failed))
 		return;
@@ -379,7 +383,9 @@ static void pmu_sse_recover(struct irq_work *work)
 	pmu_sse_mark_busy(state, 1);
 	pmu_sse_pause(cpuc);
 	pmu_sse_start_and_stop(cpuc);
-	sse_event_reset_local(pmu_sse_event);
+	err = sse_event_reset_local(pmu_sse_event);
+	if (err)
+		pmu_sse_report("register the event afresh", err);
 	pmu_sse_end_mask(state);
 	udelay(10);
 

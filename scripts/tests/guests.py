@@ -23,6 +23,8 @@ SSE_ONLY = (
 )
 # With ICOUNT, an idle guest's clock jumps to its next timer, which is a test's time limit.
 NEVER_IDLE = 'nice -n 19 sh -c "while :; do :; done" &\n'
+# BPF trampolines need it.
+JIT = "sysctl.net.core.bpf_jit_enable=1"
 WORK = "perf bench sched pipe -l 20000 >/dev/null"
 COUNT = f"perf stat -x, -e cycles -- {WORK}\n"
 SAMPLE = f"""perf record -q -e cycles -F 999 -- {WORK}

@@ -13,7 +13,7 @@ import time
 from dataclasses import replace
 
 from kseries import cache
-from kseries.host import Failure, capture
+from kseries.host import Failure, capture, read_log
 from kseries.runner import Bench, expect
 from kseries.settings import Machine
 
@@ -22,8 +22,11 @@ from . import guests, sweep
 ENTRY, UNWINDER = "arch/riscv/kernel/sse.c", "arch/riscv/kernel/stacktrace.c"
 UACCESS = "arch/riscv/mm/nmi_uaccess.c"
 DRIVER = "drivers/firmware/riscv/riscv_sbi_sse{}.c".format
-# Where a mutation can wreck the kernel before any check gets to speak.
-CRASH = "the guest (kernel reported|did not finish|stopped)"
+PMU, SBI_PMU = "drivers/perf/riscv_pmu_sse.c", "drivers/perf/riscv_pmu_sbi.c"
+PATCH = "arch/riscv/kernel/patch.c"
+# A mutation may wreck the guest before any check gets to speak. It then names how the guest
+# ends, and its test is first run with nothing removed.
+HANG = "the guest did not finish"
 # How to rewrite a statement, a condition that must hold, and one that must not.
 DROP, TRUE, FALSE = "if (!ON) {}", "(ON || ({}))", "(!ON && ({}))"
 
@@ -33,6 +36,7 @@ def swept(path):
     return lambda bench: sweep.sweep(bench, [path], passes=1)
 
 
+@functools.cache
 def case(program, name):
     def run(bench):
         command = f"{guests.NEVER_IDLE}/kselftests/riscv/{program} -t {name} 2>&1"
@@ -41,19 +45,32 @@ def case(program, name):
     return run
 
 
+@functools.cache
 def named(name):
     """A test of table.py, on its own machine."""
 
     def run(bench):
         test = next(t for t in importlib.import_module("tests.table").TESTS if t.name == name)
-        mutant = Machine(append=bench.machine.append, timeout=240)
+        mutant = Machine(append=bench.machine.append, timeout=bench.machine.timeout or 600)
         return test.run(replace(bench, machine=replace(mutant, **test.machine)))
 
     return run
 
 
+def oops(message, function=""):
+    return f"the guest kernel reported: .*{message}.*{function}"
+
+
 def restore(code, path, complaint):
-    return ENTRY, code, DROP, swept(path), f"{complaint}|{CRASH}"
+    return ENTRY, code, DROP, swept(path), complaint
+
+
+def without_mask(file, test, complaint):
+    return file, "sse_local_mask()", FALSE, test, complaint
+
+
+def shared_callchain(test, complaint):
+    return "kernel/events/callchain.c", "!taken[i]", TRUE, test, complaint
 
 
 def fence(file, code, complaint, rewrite=DROP):
@@ -62,6 +79,7 @@ def fence(file, code, complaint, rewrite=DROP):
 
 FRAME_CHECKS = """!stack_advance(task, &stack, (unsigned long)frame) ||
 \t\t\t     !fp_is_valid(fp, &stack)"""
+BAD_WALK = oops("Unable to handle kernel", "walk_stackframe")
 CHAIN = case("sse_perf_callchain", "reaches_the_system_call")
 # The file, the code, its rewrite, the test that has to notice, and what it has to say.
 MUTATIONS = {
@@ -111,11 +129,11 @@ MUTATIONS = {
     ),
     "stack bounds": (
         *(UNWINDER, FRAME_CHECKS, FALSE),
-        *(case("sse_perf", "callchain_from_unmapped_stack"), CRASH),
+        *(case("sse_perf", "callchain_from_unmapped_stack"), BAD_WALK),
     ),
     "pt_regs bounds": (
         *(UNWINDER, "stack.high - sp < sizeof(*regs)", FALSE),
-        *(case("sse_perf", "callchain_from_forged_frame"), CRASH),
+        *(case("sse_perf", "callchain_from_forged_frame"), BAD_WALK),
     ),
     "interrupt stack": (UNWINDER, "IS_ENABLED(CONFIG_IRQ_STACKS)", FALSE, CHAIN, "handle_IPI"),
     "event frames": (UNWINDER, "in_sse_entry(pc)", FALSE, CHAIN, "sse_event_inject"),
@@ -130,15 +148,15 @@ MUTATIONS = {
     ),
     "rollback": (
         *(DRIVER(""), "sse_slot_undo(event->slots[j]);", DROP),
-        *(named("faults-debug"), "FAILURE|reported"),
+        *(named("faults-debug"), "sse_fault_|one failure"),
     ),
     "a6 write-back": (
         *(ENTRY, "sse_write_back(ctx, SBI_SSE_ATTR_INTERRUPTED_A6, regs->a6);", DROP),
         *(named("module-one-cpu"), "registers.local"),
     ),
     "unmask after idle": (
-        *(DRIVER("_cpu"), "action == CPU_PM_EXIT", FALSE),
-        *(named("idle"), "woken|did not finish"),
+        *(DRIVER("_cpu"), "action == CPU_PM_EXIT || action == CPU_PM_ENTER_FAILED", FALSE),
+        *(named("idle"), "woken"),
     ),
     "release for hibernation": (
         *(
@@ -150,7 +168,7 @@ MUTATIONS = {
     ),
     "release for kexec": (
         *(DRIVER("_cpu"), "!sse_is_global(event) || last", FALSE),
-        *(named("kexec"), "both kernels|reported|did not finish"),
+        *(named("kexec"), "both kernels"),
     ),
     "reclaim": (DRIVER("_cpu"), "sse_reclaim(0);", DROP, named("reclaim"), "route"),
     "retry on a full queue": (
@@ -163,17 +181,74 @@ MUTATIONS = {
     ),
     "stop of a second panic": (
         *("arch/riscv/kernel/smp.c", "riscv_nmi_pending(cpu, RISCV_NMI_CRASH_STOP)", FALSE),
-        *(named("nmi-panics"), "every hart|machine_kexec"),
+        *(named("nmi-panics"), "every hart|" + oops("machine_kexec")),
     ),
     "detector's excuses": (
         *("drivers/perf/riscv_pmu_sse.c", "riscv_pmu_sse_watchdog_excuse();", DROP),
         *(named("nmi-quiet"), "idle, hotplug"),
     ),
+    "mask for a kprobe": without_mask(PATCH, swept("patch-kprobe"), oops("illegal instruction")),
+    "mask for a trampoline": without_mask(PATCH, swept("patch-bpf"), "no event in the write"),
+    "mask for the debugger": without_mask(
+        "arch/riscv/kernel/kgdb.c", named("kgdb-breakpoint"), oops("kgdb_reenter_check")
+    ),
+    "mask for a CPU that waits in the debugger": without_mask(
+        "arch/riscv/kernel/smp.c", named("kgdb-breakpoint"), HANG
+    ),
+    "way out for a straggler": (
+        *(PATCH, "masked && patch_text_withdraw(patch)", FALSE),
+        *(named("nmi-kunit"), "straggler"),
+    ),
+    "callchain of a kprobe": shared_callchain(swept("kprobe-record"), "kprobe's (record|callchain)"),
+    "callchain of a BPF program": shared_callchain(swept("bpf-stack"), "program's stack changed"),
+    "callchain of a sample": shared_callchain(
+        case("sse_perf_tracers", "kretprobe_inside_sample"), "cycles.(corrupt|matches)"
+    ),
+    "period of a guest's counter": (
+        *(PMU, "(s64)hwc->sample_period > 0", TRUE),
+        *(case("sse_perf_kvm", "guest_counter_overflows_once"), "Expected events"),
+    ),
+    "empty stack dump": (
+        *("kernel/events/core.c", "|| !dump_size", "|| (!ON && !dump_size)"),
+        *(case("sse_perf_tracers", "empty_stack_dump"), "cycles.matches"),
+    ),
+    "mode of a kretprobe": (
+        *("arch/riscv/kernel/probes/rethook.c", "regs->status = SR_PP;", DROP),
+        *(case("sse_perf_tracers", "kretprobe_inside_sample"), "probe.matches"),
+    ),
+    "count of a skipped program": (
+        *("kernel/events/core.c", "bpf_prog_inc_misses_counter(prog);", DROP),
+        *(case("sse_perf_tracers", "skipped_program_is_counted"), "program_misses"),
+    ),
+    "events lost in idle": (
+        *(DRIVER("_cpu"), "\t\tsse_cpu_find_lost();", "{{ if (!ON) {} }}"),
+        *(named("idle-strict"), "woken"),
+    ),
+    "interrupt handed back": (
+        *(PMU, "pmu_sse_irq_is_delegated() && sse_event_is_live(pmu_sse_event)", FALSE),
+        *(named("idle-1.7"), HANG),
+    ),
+    "end of a storm": (
+        *(PMU, "++state->fruitless > PMU_SSE_STORM", FALSE),
+        *(named("stuck-overflow"), HANG),
+    ),
+    "recovery from a late overflow": (
+        *(PMU, "pmu_sse_start_and_stop(cpuc);", DROP),
+        *(named("late-overflow"), "no error"),
+    ),
+    "throttling of excluded overflows": (
+        *(PMU, "perf_event_account_interrupt(event);", DROP),
+        *(named("excluded-guest"), "cycles.throttles"),
+    ),
+    "free counters only": (
+        *(SBI_PMU, "(cpuc->used_hw_ctrs[i] | cpuc->used_fw_ctrs[i])", "(ON ? 0 : {})"),
+        *(named("perf-sse-strict"), "added_beside_throttled_event"),
+    ),
     "per-CPU repair": (
         *("arch/riscv/kernel/entry.S", "percpu_section_restore s6, s7, t0"),
         "lw t0, mutation; addi t0, t0, -NUMBER; bnez t0, 7f; "
         "REG_L s7, TASK_TI_PERCPU_OFFSET(tp); 7: {}",
-        *(named("percpu-debug"), "moved after|reported|did not finish"),
+        *(named("percpu-debug"), "moved after"),
     ),
     "per-CPU section under an event": (
         *("arch/riscv/kernel/sse_entry.S", "percpu_section_restore s3, s4, t0"),
@@ -241,7 +316,9 @@ def complaints(bench, test, number, timeout):
     try:
         results = list(test(replace(bench, machine=machine)))
     except Failure as error:
-        return str(error).splitlines()[0]
+        console = read_log(bench.tree.project / "out" / "logs" / f"{bench.name}.log")
+        places = re.findall(r"\bepc : ([\w.]+)", console)
+        return " in ".join([str(error).splitlines()[0], *places[:1]])
     # Reaching every instruction is another test's business.
     failed = [r for r in results if r.verdict != "passed" and not r.name.endswith(" coverage")]
     return "\n".join(f"{r.name}: {r.detail}" for r in failed)
@@ -260,7 +337,7 @@ def mutations(bench):
         # A hang counts only against the time that the same test takes with nothing removed.
         limits = {}
         for number, (name, (*_, test, wanted)) in enumerate(MUTATIONS.items(), 1):
-            if CRASH in wanted and test not in limits:
+            if "the guest" in wanted and test not in limits:
                 start = time.monotonic()
                 control = complaints(bench, test, 0, 0)
                 limits[test] = round(3 * (time.monotonic() - start))

@@ -12,6 +12,8 @@ from dataclasses import replace
 from kseries.host import Failure, capture
 from kseries.runner import expect
 
+from .guests import JIT
+
 EXCEPTION = "handle_exception ret_from_exception riscv_v_context_nesting_start? "
 EXCEPTION += "riscv_v_context_nesting_end? "
 SWITCH_MM = "switch_mm set_mm? set_mm_asid? "
@@ -124,7 +126,8 @@ def run(bench, functions, paths, offset, landed):
     ranges = [f"{min(code):x}-{max(code) + 1:x}" for code in functions.values()]
     machine = replace(bench.machine, plugin=("executed", *(f"range={r}" for r in ranges)))
     outcome = replace(bench, machine=machine).boot(
-        f"/kselftests/riscv/sse_sweep -v -o {offset} -r {' -r '.join(ranges)} {' '.join(paths)}"
+        f"/kselftests/riscv/sse_sweep -v -o {offset} -r {' -r '.join(ranges)} {' '.join(paths)}",
+        JIT if "patch-bpf" in paths else "",
     )
     lines = []
     for line in outcome.output.splitlines():

@@ -8,7 +8,7 @@ from pathlib import Path
 from kseries.runner import expect
 
 from . import nmi
-from .guests import selftest
+from .guests import JIT, selftest
 from .lifecycle import boot, result, sharing
 
 SEED, STEPS = 1, 120
@@ -20,7 +20,8 @@ def beside_kprobes(bench):
 
 
 def random_mix(bench):
-    output = bench.boot(f"/kselftests/riscv/sse_perf_random -H -s {SEED} -n {STEPS}").output
+    command = f"/kselftests/riscv/sse_perf_random -H -s {SEED} -n {STEPS}"
+    output = bench.boot(command, JIT).output
     yield from bench.ktap(output.splitlines())
     done = re.findall(r"^# ([\w ]+): (\d+)$", output, re.MULTILINE)
     summary = ", ".join(f"{count} {name}" for name, count in done)

@@ -38,6 +38,7 @@ FLAVOURS = (
 # The kernel's own options, for series that change their code and add none.
 CHANGED_OPTIONS = {
     "unwind": ("PERF_EVENTS", "FRAME_POINTER", "FUNCTION_GRAPH_TRACER"),
+    "perf-fixes": ("PERF_EVENTS", "KPROBES", "BPF_SYSCALL"),
     "probes": ("KPROBES", "UPROBE_EVENTS"),
     "sse-percpu": ("RISCV_SBI_SSE",),
     "kexec": ("KEXEC_FILE",),
@@ -50,7 +51,8 @@ def folders(stack: Stack, arch: str) -> list[str]:
     for path in map(PurePosixPath, stack.paths):
         if path.parts[0] == "tools" or (path.parts[0] == "arch" and path.parts[1] != arch):
             continue
-        if path.suffix in (".c", ".S"):
+        # All of kernel/ is half of a build. Its own files get the checks of each patch.
+        if path.suffix in (".c", ".S") and str(path.parent) != "kernel":
             found.add(f"{path.parent}/")
         elif "include" in path.parts:
             found |= {f"arch/{arch}/kernel/", f"arch/{arch}/mm/"}

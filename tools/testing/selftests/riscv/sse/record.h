@@ -12,6 +12,7 @@
 			 PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_INTR)
 
 struct record {
+	unsigned int mode;	/* PERF_RECORD_MISC_KERNEL and so on */
 	uint64_t ip;
 	uint64_t depth;
 	const uint64_t *chain;
@@ -28,7 +29,7 @@ static inline bool record_parse(const struct perf_event_attr *attr, const uint64
 
 	memcpy(&header, fields - 1, sizeof(header));
 	words = header.size / 8 - 1;
-	*record = (struct record) { .ip = fields[0] };
+	*record = (struct record) { header.misc & PERF_RECORD_MISC_CPUMODE_MASK, fields[0] };
 
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN) {
 		if (at >= words || fields[at] >= words)

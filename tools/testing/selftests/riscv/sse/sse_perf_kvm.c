@@ -111,6 +111,60 @@ TEST(guest_excluded)
 	EXPECT_EQ(0, by_mode[PERF_RECORD_MISC_GUEST_KERNEL]);
 }
 
+/* Have a counter overflow after 10,000 instructions, and run on for a hundred times that. */
+VM_CODE(counting_code,
+	"	li	a7, 0x504d55\n"
+	"	li	a6, 2\n"
+	"	li	a0, 0\n"
+	"	li	a1, 4\n"
+	"	li	a2, 0\n"
+	"	li	a3, 2\n"
+	"	ecall\n"
+	"	mv	a0, a1\n"
+	"	li	a6, 3\n"
+	"	li	a1, 1\n"
+	"	li	a2, 1\n"
+	"	li	a3, -10000\n"
+	"	ecall\n"
+	"	li	t0, 500000\n"
+	"1:	addi	t0, t0, -1\n"
+	"	bnez	t0, 1b\n"
+	"	li	t0, " VALUE(VM_DEVICE) "\n"
+	"	sb	zero, (t0)");
+
+static unsigned long sse_events(void)
+{
+	FILE *file = fopen("/proc/interrupts", "r");
+	unsigned long total = 0, count;
+	char word[64];
+
+	while (fscanf(file, "%63s", word) == 1 && strcmp(word, "SSE:"))
+		;
+	while (fscanf(file, "%lu", &count) == 1)
+		total += count;
+	fclose(file);
+
+	return total;
+}
+
+/* KVM restarts the guest's counter from its callback, so perf cannot throttle it. */
+TEST(guest_counter_overflows_once)
+{
+	unsigned long events;
+	struct vm vm;
+
+	need_sse(_metadata);
+	if (!vm_create(&vm, counting_code, counting_code_end))
+		SKIP(return, NO_KVM);
+
+	events = sse_events();
+	ASSERT_TRUE(vm_run(&vm));
+	events = sse_events() - events;
+	if (!events)
+		SKIP(return, "the guest's instructions cannot overflow");
+	EXPECT_LT(events, 100);
+}
+
 /* Firmware may ignore the filter. Overflows in the guest then give no sample, but cost as much. */
 TEST(excluded_overflows_are_throttled)
 {

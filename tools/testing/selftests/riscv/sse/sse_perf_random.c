@@ -9,6 +9,7 @@
  *   -H   also take CPUs offline
  */
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
@@ -63,8 +64,14 @@ static int check_sample(const uint64_t *fields)
 	bool parsed = record_parse(&draining->attr, fields, &record);
 
 	records++;
+	if (!parsed && !errors)
+		ksft_print_msg("event %u:%#llx, sample_type %#llx: header %#" PRIx64 ", ip %#" PRIx64 "\n",
+			       draining->attr.type, draining->attr.config,
+			       draining->attr.sample_type, fields[-1], fields[0]);
 	expect(parsed, "a sample's fields do not add up to its size");
 	expect(!parsed || record_owns_chain(&record), "a sample has another's callchain");
+	if (draining->attr.type != PERF_TYPE_HARDWARE)
+		expect(record.mode == PERF_RECORD_MISC_KERNEL, "a probe's sample is not the kernel's");
 	if (parsed && draining->is_call && record.raw)
 		expect(call_event_value(record.raw) >> 32 == CALL_MARK >> 32,
 		       "a kprobe's sample has the wrong value");

@@ -11,8 +11,9 @@
 #define CALLS		20000
 #define TOGGLES		300
 #define MAX_CPUS	4
-/* Every sample runs this, between taking its callchain and writing that out. */
+/* A sample enters the first and leaves the second while it has a callchain to write. */
 #define IN_SAMPLE	"perf_output_sample"
+#define PREPARES	"perf_prepare_sample"
 
 FIXTURE(probes) {};
 
@@ -131,11 +132,18 @@ TEST_F_TIMEOUT(probes, sample_inside_kprobe, 300)
 	EXPECT_EQ(cycles.samples, cycles.matches);
 }
 
-TEST_F(probes, kprobe_inside_sample)
+static int is_from_kernel(const uint64_t *fields)
 {
-	struct sampler cycles = {}, probe = {};
+	struct record record;
 
-	probe_attr = kprobe_attr(IN_SAMPLE, 0, false);
+	return record_parse(&probe_attr, fields, &record) && record.mode == PERF_RECORD_MISC_KERNEL;
+}
+
+static void probe_samples(struct __test_metadata *_metadata, const char *function, bool on_return)
+{
+	struct sampler cycles = {}, probe = { .match = is_from_kernel };
+
+	probe_attr = kprobe_attr(function, 0, on_return);
 	ASSERT_EQ(0, sampler_open(&probe, &probe_attr));
 	open_cycles(_metadata, &cycles);
 
@@ -149,6 +157,17 @@ TEST_F(probes, kprobe_inside_sample)
 	EXPECT_GE(cycles.samples, 300);
 	EXPECT_EQ(cycles.samples, cycles.matches);
 	EXPECT_GT(probe.samples, 100);
+	EXPECT_EQ(probe.samples, probe.matches);
+}
+
+TEST_F(probes, kprobe_inside_sample)
+{
+	probe_samples(_metadata, IN_SAMPLE, false);
+}
+
+TEST_F(probes, kretprobe_inside_sample)
+{
+	probe_samples(_metadata, PREPARES, true);
 }
 
 /* A sample's program cannot run inside the kprobe's. */
@@ -177,6 +196,26 @@ TEST_F(probes, skipped_program_is_counted)
 
 	EXPECT_GT(sampler_drain(&cycles), 0);
 	EXPECT_GT(program_misses(inner), 0);
+}
+
+/* A probe can give perf a stack pointer with nothing to dump, and so can a program. */
+TEST(empty_stack_dump)
+{
+	struct sampler cycles = { .match = has_own_chain };
+	unsigned long sp, loops = 10000000;
+
+	cycles_attr = sampler_attr(sampled_event(0), 100003);
+	cycles_attr.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER |
+				   PERF_SAMPLE_REGS_INTR;
+	cycles_attr.sample_stack_user = 64;
+	cycles_attr.sample_regs_intr = 1;
+	open_or_skip(_metadata, &cycles, &cycles_attr);
+
+	asm volatile("mv %0, sp; li sp, 0; 1: addi %1, %1, -1; bnez %1, 1b; mv sp, %0"
+		     : "=&r" (sp), "+r" (loops));
+
+	EXPECT_GT(sampler_drain(&cycles), 10);
+	EXPECT_EQ(cycles.samples, cycles.matches);
 }
 
 TEST_HARNESS_MAIN

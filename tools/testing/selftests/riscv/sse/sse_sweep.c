@@ -26,6 +26,8 @@
 /* The path has ended once this many strides in a row have come too late. */
 #define MISSES		16
 #define STRIDE		32
+/* The stride of a path that is too long for anything but a sample of its instructions. */
+#define SPARSE		2003
 #define MAX_DELAY	500000
 #define MAX_RANGES	256
 #define TIME_LIMIT	"/proc/sys/kernel/perf_cpu_time_max_percent"
@@ -127,8 +129,8 @@ static const struct path {
 	void (*run)(void);
 	void (*prepare)(void);
 	void (*check)(void);
-	/* Once, before the first run. False if this kernel lacks something. */
 	bool (*start)(void);
+	bool (*available)(void);
 	/* For a long path: the stride, between whose ends only the ranges of -r are visited. */
 	unsigned int stride;
 } paths[] = {
@@ -143,17 +145,21 @@ static const struct path {
 	{ "kvm", SSE_SWEEP_KVM, path_kvm },
 	{ "pmu", SSE_SWEEP_PMU },
 	{ "nested", SSE_SWEEP_NESTED },
-	{ "kprobe-record", SSE_SWEEP_USER, path_call, NULL, check_record, start_record, 64 },
-	{ "bpf-stack", SSE_SWEEP_USER, path_call, NULL, check_stack_map, start_stack_map, 64 },
-	{ "trace-entry", SSE_SWEEP_USER, path_call, NULL, check_trace, start_trace, 64 },
+	{ "kprobe-record", SSE_SWEEP_USER, path_call, .check = check_record,
+	  .start = start_record, .available = have_kprobes, .stride = 64 },
+	{ "bpf-stack", SSE_SWEEP_USER, path_call, .check = check_stack_map,
+	  .start = start_stack_map, .available = have_bpf_kprobes, .stride = 64 },
+	{ "trace-entry", SSE_SWEEP_USER, path_call, .check = check_trace,
+	  .start = start_trace, .available = have_kprobes, .stride = 64 },
 	{ "kretprobe", SSE_SWEEP_KRETPROBE },
 	{ "patch-kprobe", SSE_SWEEP_PATCH_KPROBE, .stride = 64 },
 	{ "patch-key", SSE_SWEEP_PATCH_KEY, .stride = 64 },
 	{ "patch-ftrace", SSE_SWEEP_PATCH_FTRACE, .stride = 64 },
 	{ "patch-direct", SSE_SWEEP_PATCH_DIRECT, .stride = 64 },
-	{ "patch-bpf", SSE_SWEEP_BPF_POKE, remove_trampoline, add_trampoline, NULL,
-	  start_trampoline, 64 },
-	{ "module", SSE_SWEEP_MODULE, load_visitor, NULL, unload_visitor, start_visitor, 4999 },
+	{ "patch-bpf", SSE_SWEEP_BPF_POKE, remove_trampoline, add_trampoline,
+	  .start = start_trampoline, .available = have_bpf_jit, .stride = 64 },
+	{ "module", SSE_SWEEP_MODULE, load_visitor, .check = unload_visitor,
+	  .start = start_visitor, .stride = SPARSE },
 };
 
 /* User registers may be missing from a sample, but never half saved or another's. */
@@ -252,7 +258,7 @@ static uint64_t land(const struct path *path, unsigned int delay)
 		if (*shared_error)
 			return 0;
 		result = run_once(path, delay);
-	} while (result->disturbed && ++tries < 4);
+	} while (result->disturbed && path->stride != SPARSE && ++tries < 4);
 
 	if (!result->landed)
 		return 0;
@@ -278,7 +284,8 @@ static void fill_in(const struct path *path, unsigned int low, uint64_t low_plac
 	unsigned int middle = (low + high) / 2;
 	uint64_t place;
 
-	if (middle == low || low_place == high_place || (path->stride && !nr_ranges))
+	if (middle == low || low_place == high_place || path->stride == SPARSE ||
+	    (path->stride && !nr_ranges))
 		return;
 
 	place = land(path, middle);
@@ -308,11 +315,16 @@ static void sweep(const struct path *path)
 		last = place;
 	}
 
+	if (path->run == path_call)
+		expect(handler_wrote, "the handler wrote no record of its own");
+
 	/* For an emulator that watches the hints. */
 	for (int tries = 0; tries < 4 && run_once(path, 0)->disturbed; tries++)
 		ksft_print_msg("a tick disturbed the run without an event\n");
 
 	ksft_print_msg("%u events\n", landings);
+	if (*shared_error)
+		ksft_print_msg("%s\n", *shared_error);
 	ksft_test_result(landings && !*shared_error, "%s\n", path->name);
 }
 
@@ -337,16 +349,19 @@ static bool start_guest(void)
 	       !ioctl(device, SSE_SWEEP_FINISH, &result);
 }
 
-static bool start_path(const struct path *path)
+static bool is_available(const struct path *path)
 {
 	struct sse_sweep_start start = { path->id, UINT_MAX };
 	struct sse_sweep_result result;
 
-	if (path->start)
-		return path->start();
+	if (path->id < SSE_SWEEP_PATCH_FTRACE)
+		return !path->available || path->available();
 
-	return path->id < SSE_SWEEP_KRETPROBE ||
-	       (!ioctl(device, SSE_SWEEP_START, &start) && !ioctl(device, SSE_SWEEP_FINISH, &result));
+	if (ioctl(device, SSE_SWEEP_START, &start))
+		return errno != EOPNOTSUPP;
+	ioctl(device, SSE_SWEEP_FINISH, &result);
+
+	return true;
 }
 
 /* Under SCHED_FIFO on one CPU, the two processes take exact turns. */
@@ -476,8 +491,10 @@ int main(int argc, char **argv)
 
 		if (path->id == SSE_SWEEP_KVM && !start_guest())
 			ksft_test_result_skip("%s: needs KVM built in\n", path->name);
-		else if (!start_path(path))
+		else if (!is_available(path))
 			ksft_test_result_skip("%s: the kernel lacks this tracer\n", path->name);
+		else if (path->start && !path->start())
+			ksft_test_result_fail("%s: cannot start: %s\n", path->name, strerror(errno));
 		else
 			sweep(path);
 

@@ -25,6 +25,8 @@ static int trace_pipe = -1, visitor = -1;
 static unsigned long call_value;
 static char first[4096];
 static size_t first_size;
+/* It may not when it interrupts the kprobe's own record, so once is enough. */
+static bool handler_wrote;
 
 static void expect_as_first(const void *data, size_t size, const char *error)
 {
@@ -66,7 +68,7 @@ static int check_handler(const uint64_t *fields)
 /* The handler writes a record of the same kind, through the same buffers. */
 static bool start_record(void)
 {
-	if (!have_kprobes() || !call_event_add())
+	if (!call_event_add())
 		return false;
 
 	call_attr = trace_event_attr("sse/call");
@@ -81,13 +83,13 @@ static bool start_record(void)
 static void check_record(void)
 {
 	expect(sampler_drain(&calls) == 1 && !calls.corrupt, "the kprobe did not make one record");
-	sampler_drain(&handlers);
+	handler_wrote |= sampler_drain(&handlers);
 	expect(!handlers.corrupt, "the handler's record is damaged");
 }
 
 static bool start_stack_map(void)
 {
-	if (!have_bpf() || !start_record())
+	if (!start_record())
 		return false;
 
 	calls.match = NULL;
@@ -109,7 +111,7 @@ static void check_stack_map(void)
 static bool start_trace(void)
 {
 	rmdir(INSTANCE);
-	if (!have_kprobes() || !call_event_add() || mkdir(INSTANCE, 0700))
+	if (!call_event_add() || mkdir(INSTANCE, 0700))
 		return false;
 
 	trace_pipe = open(INSTANCE "trace_pipe", O_RDONLY | O_NONBLOCK);
@@ -136,12 +138,24 @@ static void check_trace(void)
 	for (char *line = strtok(text, "\n"); line; line = strtok(NULL, "\n")) {
 		if (strstr(line, "call: (" PROBED_CALL "+0x0/") && strstr(line, value))
 			entries++;
-		else if (!strstr(line, "sse_handler_entry: event=0x"))
+		else if (strstr(line, "sse_handler_entry: event=0x"))
+			handler_wrote = true;
+		else
 			strcat(rest, line);
 	}
 
 	expect(entries == 1, "the tracer's entry is missing or damaged");
 	expect_as_first(rest, strlen(rest), "the tracer's stack changed");
+}
+
+static bool have_bpf_kprobes(void)
+{
+	return have_kprobes() && have_bpf();
+}
+
+static bool have_bpf_jit(void)
+{
+	return have_bpf() && read_number("/proc/sys/net/core/bpf_jit_enable") > 0;
 }
 
 static bool start_trampoline(void)
@@ -203,6 +217,7 @@ static void stop_tracers(void)
 	rmdir(INSTANCE);
 	call_event_remove();
 	first_size = 0;
+	handler_wrote = false;
 }
 
 #endif /* SSE_SELFTEST_SWEEP_TRACERS_H */

@@ -12,7 +12,7 @@ enum sse_sweep_path {
 	SSE_SWEEP_SWITCH,		/* ...from the next context switch */
 	SSE_SWEEP_KVM,			/* ...from the next guest entry */
 	SSE_SWEEP_BPF_POKE,		/* ...from the next change to a BPF program's text */
-	SSE_SWEEP_MODULE,		/* ...from the next load of a module */
+	SSE_SWEEP_MODULE,		/* ...from the next initialization of a module */
 	/* SSE_SWEEP_START runs these. */
 	SSE_SWEEP_FAULT,
 	SSE_SWEEP_KPROBE,

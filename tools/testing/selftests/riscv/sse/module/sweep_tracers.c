@@ -144,7 +144,7 @@ static void path_patch_ftrace(bool direct) { }
 /* These paths are too long to sweep from their start, so they take one call of a function. */
 static const char * const windows[SSE_SWEEP_PATHS] = {
 	[SSE_SWEEP_BPF_POKE]		= "bpf_arch_text_poke",
-	[SSE_SWEEP_MODULE]		= "load_module",
+	[SSE_SWEEP_MODULE]		= "do_init_module",
 	[SSE_SWEEP_PATCH_FTRACE]	= "ftrace_make_call",
 	[SSE_SWEEP_PATCH_DIRECT]	= "ftrace_make_nop",
 };
