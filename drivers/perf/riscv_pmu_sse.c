@@ -387,7 +387,7 @@ static void pmu_sse_recover(struct irq_work *work)
 	if (err)
 		pmu_sse_report("register the event afresh", err);
 	pmu_sse_end_mask(state);
-	udelay(10);
+	udelay(5);
 
 	if (READ_ONCE(state->masked) || !sse_event_is_live(pmu_sse_event)) {
 		cpumask_set_cpu(cpu, &pmu_sse_failed);

@@ -15,7 +15,9 @@ from .host import Failure, capture, read_log, read_source, say
 from .settings import Variant
 from .tree import Tree
 
-CHECKPATCH = "scripts/checkpatch.pl --strict --no-signoff --ignore FILE_PATH_CHANGES --terse"
+CHECKPATCH = "scripts/checkpatch.pl --strict --no-signoff --terse"
+# linux/ has none of the history that a Fixes: tag names.
+CHECKPATCH += " --ignore FILE_PATH_CHANGES,UNKNOWN_COMMIT_ID"
 NEEDS_NO_SPDX = re.compile(
     r"COPYING|.*\.(md|svg|patch)|patches/.*/cover\.txt|tools/.*/(config|settings|\.gitignore)"
 )

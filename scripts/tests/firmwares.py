@@ -72,7 +72,9 @@ def fixed_cycles_selftests(bench):
         yield expect("the selftest says which event", stand_in in outcome.output)
         shutil.copy(kit.pack(bench.kernel()), folder)
         output = bench.boot(f"{UNPACK}{NEVER_IDLE}board-kit/run.sh check").output
-        yield expect("the kit says which event", "SSE sampling: yes" in output and stand_in in output)
+        yield expect(
+            "the kit says which event", "SSE sampling: yes" in output and stand_in in output
+        )
 
 
 def detector(bench):
@@ -115,7 +117,9 @@ def stuck_overflow(bench):
 
 def late_overflow(bench):
     """Each context switch releases a counter, and some leave an overflow behind."""
-    outcome = bench.boot(f"{COUNT}grep SSE: /proc/interrupts\n{SAMPLE}")
+    # Between two tasks that share an event, perf would leave the counter alone.
+    count = COUNT.replace("stat", "stat --no-inherit")
+    outcome = bench.boot(f"{count}grep SSE: /proc/interrupts\n{SAMPLE}")
     events = number(r"SSE: +(\d+)", outcome.output)
     yield expect("overflows came with no counter in use", events > 1000, f"{events} events")
     yield expect("no error", "does not clear" not in outcome.console)

@@ -23,7 +23,8 @@ ENTRY, UNWINDER = "arch/riscv/kernel/sse.c", "arch/riscv/kernel/stacktrace.c"
 UACCESS = "arch/riscv/mm/nmi_uaccess.c"
 DRIVER = "drivers/firmware/riscv/riscv_sbi_sse{}.c".format
 PMU, SBI_PMU = "drivers/perf/riscv_pmu_sse.c", "drivers/perf/riscv_pmu_sbi.c"
-PATCH = "arch/riscv/kernel/patch.c"
+PATCH, CORE = "arch/riscv/kernel/patch.c", "kernel/events/core.c"
+OBJPOOL = "include/linux/objpool.h"
 # A mutation may wreck the guest before any check gets to speak. It then names how the guest
 # ends, and its test is first run with nothing removed.
 HANG = "the guest did not finish"
@@ -88,7 +89,7 @@ MUTATIONS = {
     "thread_info.a2": restore("ti->a2 = saved->a2;", "kernel-fault", "a2 changed"),
     "kernel_sp": restore("ti->kernel_sp = saved->kernel_sp;", "syscall", "kernel_sp changed"),
     "user_sp": restore("ti->user_sp = saved->user_sp;", "syscall", "user_sp changed"),
-    "stvec": restore("csr_write(CSR_TVEC, saved->stvec);", "kvm", "the guest did not stop"),
+    "stvec": restore("csr_write(CSR_TVEC, saved->stvec);", "kvm", HANG),
     "sscratch": restore("csr_write(CSR_SCRATCH, saved->sscratch);", "syscall", "register"),
     "scause": restore("csr_write(CSR_CAUSE, regs->cause);", "syscall", "cause changed"),
     "stval": restore("csr_write(CSR_TVAL, regs->badaddr);", "user-fault", "badaddr changed"),
@@ -199,17 +200,38 @@ MUTATIONS = {
         *(PATCH, "masked && patch_text_withdraw(patch)", FALSE),
         *(named("nmi-kunit"), "straggler"),
     ),
-    "callchain of a kprobe": shared_callchain(swept("kprobe-record"), "kprobe's (record|callchain)"),
+    "callchain of a kprobe": shared_callchain(
+        swept("kprobe-record"), "kprobe's (record|callchain)"
+    ),
     "callchain of a BPF program": shared_callchain(swept("bpf-stack"), "program's stack changed"),
     "callchain of a sample": shared_callchain(
         case("sse_perf_tracers", "kretprobe_inside_sample"), "cycles.(corrupt|matches)"
+    ),
+    "callchain of a second software event": (
+        *(CORE, "data->sample_flags &= ~PERF_SAMPLE_CALLCHAIN;"),
+        "if (ON) data->dyn_size += (1 + data->callchain->nr) * 8; else {}",
+        *(
+            case("sse_perf_tracers", "program_between_software_samples"),
+            "faults.i..(corrupt|matches)",
+        ),
+    ),
+    "order of nested pushes": (
+        *(OBJPOOL, "next != tail && try_cmpxchg_release(&slot->last, &tail, next)"),
+        *("(ON ? xchg(&slot->last, next), false : {})", swept("kretprobe"), HANG),
+    ),
+    "size of a stack dump": (
+        *(CORE, "round_down(task_size, sizeof(u64))", "(ON ? task_size : {})"),
+        *(
+            case("sse_perf_tracers", "stack_dump_at_the_end"),
+            oops("WARNING", "perf_prepare_header"),
+        ),
     ),
     "period of a guest's counter": (
         *(PMU, "(s64)hwc->sample_period > 0", TRUE),
         *(case("sse_perf_kvm", "guest_counter_overflows_once"), "Expected events"),
     ),
     "empty stack dump": (
-        *("kernel/events/core.c", "|| !dump_size", "|| (!ON && !dump_size)"),
+        *(CORE, "|| !dump_size", "|| (!ON && !dump_size)"),
         *(case("sse_perf_tracers", "empty_stack_dump"), "cycles.matches"),
     ),
     "mode of a kretprobe": (
@@ -217,7 +239,7 @@ MUTATIONS = {
         *(case("sse_perf_tracers", "kretprobe_inside_sample"), "probe.matches"),
     ),
     "count of a skipped program": (
-        *("kernel/events/core.c", "bpf_prog_inc_misses_counter(prog);", DROP),
+        *(CORE, "bpf_prog_inc_misses_counter(prog);", DROP),
         *(case("sse_perf_tracers", "skipped_program_is_counted"), "program_misses"),
     ),
     "events lost in idle": (
@@ -294,6 +316,10 @@ def build_mutant(original):
             raise Failure(f"{file} does not have the code for '{name}' exactly once")
         new = rewrite.replace("ON", "(mutation == NUMBER)").replace("NUMBER", str(number))
         texts[file] = texts[file].replace(code, new.format(code))
+    # kbuild would find the original header first, so this one goes into the file that uses it.
+    user = "kernel/trace/rethook.c"
+    source = (original.source / user).read_text()
+    texts[user] = source.replace("#include", f"{texts.pop(OBJPOOL)}#include", 1)
     texts[ENTRY] += "#include <linux/moduleparam.h>\nint mutation;\n"
     texts[ENTRY] += "core_param(mutation, mutation, int, 0);\n"
 

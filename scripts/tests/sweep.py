@@ -214,7 +214,9 @@ def sweep(bench, paths=tuple(PATHS), passes=PASSES):
         results, _ = run(bench, wanted, [p for p in paths if gaps[p]], 13 * number, landed)
         yield from (result for result in results if result.verdict != "passed")
 
-    yield from (coverage(functions, path, executed[path], landed) for path in paths if ALL_PATHS[path])
+    yield from (
+        coverage(functions, path, executed[path], landed) for path in paths if ALL_PATHS[path]
+    )
     yield from (masked_write(functions, p, executed[p], landed) for p in paths if p in MASKED)
     if "use-mm" in paths:
         yield satp_window(functions, landed)

@@ -15,7 +15,8 @@ SEED, STEPS = 1, 120
 
 
 def beside_kprobes(bench):
-    may_skip = () if bench.variant.profile == "debug" else ("skipped_program_is_counted",)
+    need_bpf = ("skipped_program_is_counted", "program_between_software_samples")
+    may_skip = () if bench.variant.profile == "debug" else need_bpf
     return selftest(bench, "sse_perf_tracers", may_skip=may_skip)[1]
 
 

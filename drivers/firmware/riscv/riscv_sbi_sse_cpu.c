@@ -70,6 +70,14 @@ static __always_inline long sse_bare_call(unsigned long fid)
 	return a0;
 }
 
+/* The caller may hold any lock. */
+static noinline void sse_report_mask(const char *what, long error)
+{
+	printk_deferred_enter();
+	pr_err_once("cannot %s events: SBI error %ld\n", what, error);
+	printk_deferred_exit();
+}
+
 /**
  * sse_local_mask() - hold off all events on this CPU
  *
@@ -89,7 +97,7 @@ notrace bool sse_local_mask(void)
 
 	error = sse_bare_call(SBI_EXT_SSE_HART_MASK);
 	if (error && error != SBI_ERR_ALREADY_STOPPED)
-		printk_deferred_once(KERN_ERR pr_fmt("cannot mask events: SBI error %ld\n"), error);
+		sse_report_mask("mask", error);
 
 	return !error;
 }
@@ -111,8 +119,7 @@ notrace void sse_local_unmask(bool masked)
 	error = sse_bare_call(SBI_EXT_SSE_HART_UNMASK);
 	if (error && error != SBI_ERR_ALREADY_STARTED) {
 		raw_cpu_write(sse_unmasked, false);
-		printk_deferred_once(KERN_ERR pr_fmt("cannot unmask events: SBI error %ld\n"),
-				     error);
+		sse_report_mask("unmask", error);
 	}
 }
 NOKPROBE_SYMBOL(sse_local_unmask);

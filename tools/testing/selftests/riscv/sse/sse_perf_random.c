@@ -9,7 +9,6 @@
  *   -H   also take CPUs offline
  */
 #include <errno.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
@@ -22,11 +21,12 @@
 
 #define MAX_CPUS	8
 #define SLOTS		8
+#define MAX_ERRORS	10
 #define INSTANCE	TRACEFS "instances/sse_perf_random/"
 #define HANDLER_EVENT	"riscv_sse/sse_handler_entry"
 #define CALL_MARK	0x5e5e000000000000ULL
 
-#define PICK(array)	((array)[below(ARRAY_SIZE(array))])
+#define ANY_OF(array)	below(ARRAY_SIZE(array))
 
 static struct event {
 	struct sampler sampler;
@@ -41,7 +41,7 @@ static bool hotplug;
 
 /* Code that a sample runs, and code that the load runs. */
 static const char * const functions[] = {
-	"perf_event_overflow", "perf_prepare_sample", "perf_output_begin", "perf_output_sample",
+	"perf_event_overflow", "__perf_prepare_sample", "perf_output_begin", "perf_output_sample",
 	"perf_output_copy", "perf_callchain_kernel", "riscv_pmu_event_set_period",
 	"perf_event_update_userpage", "riscv_pmu_event_update", "vfs_read", "try_to_wake_up",
 	PROBED_CALL,
@@ -54,8 +54,16 @@ static unsigned int below(unsigned int limit)
 
 static void expect(bool holds, const char *error)
 {
-	if (!holds && errors++ < 10)
+	if (!holds && errors++ < MAX_ERRORS)
 		ksft_print_msg("step %u: %s\n", step, error);
+}
+
+static void describe(const struct perf_event_attr *attr, const struct record *record)
+{
+	ksft_print_msg("event %u:%#llx, sample_type %#llx, ip %#llx\n",
+		       attr->type, attr->config, attr->sample_type, (__u64)record->ip);
+	for (int i = 0; i < record->depth && i < 4; i++)
+		ksft_print_msg("  chain %#llx\n", (__u64)record->chain[i]);
 }
 
 static int check_sample(const uint64_t *fields)
@@ -64,14 +72,12 @@ static int check_sample(const uint64_t *fields)
 	bool parsed = record_parse(&draining->attr, fields, &record);
 
 	records++;
-	if (!parsed && !errors)
-		ksft_print_msg("event %u:%#llx, sample_type %#llx: header %#" PRIx64 ", ip %#" PRIx64 "\n",
-			       draining->attr.type, draining->attr.config,
-			       draining->attr.sample_type, fields[-1], fields[0]);
+	if (errors < MAX_ERRORS && !(parsed && record_owns_chain(&record)))
+		describe(&draining->attr, &record);
 	expect(parsed, "a sample's fields do not add up to its size");
 	expect(!parsed || record_owns_chain(&record), "a sample has another's callchain");
 	if (draining->attr.type != PERF_TYPE_HARDWARE)
-		expect(record.mode == PERF_RECORD_MISC_KERNEL, "a probe's sample is not the kernel's");
+		expect(record.mode == PERF_RECORD_MISC_KERNEL, "a probe's sample has another mode");
 	if (parsed && draining->is_call && record.raw)
 		expect(call_event_value(record.raw) >> 32 == CALL_MARK >> 32,
 		       "a kprobe's sample has the wrong value");
@@ -157,24 +163,24 @@ static bool open_counter(void)
 	if (!below(4))
 		attr.sample_period = 0;
 
-	return open_slot(&PICK(slots), attr);
+	return open_slot(&slots[ANY_OF(slots)], attr);
 }
 
 /* Half of the offsets are inside an instruction, and are refused. */
 static bool open_kprobe(void)
 {
-	const char *name = PICK(functions);
+	const char *name = functions[ANY_OF(functions)];
 	unsigned int offset = below(2) ? 2 * below(24) : 0;
 	struct perf_event_attr attr = kprobe_attr(name, offset, !offset && below(2));
 
-	return open_slot(&PICK(slots), attr);
+	return open_slot(&slots[ANY_OF(slots)], attr);
 }
 
 static bool open_trace_event(void)
 {
 	static const char * const names[] = { "sse/call", HANDLER_EVENT, "sched/sched_switch" };
-	unsigned int choice = below(ARRAY_SIZE(names));
-	struct event *event = &PICK(slots);
+	unsigned int choice = ANY_OF(names);
+	struct event *event = &slots[ANY_OF(slots)];
 	struct perf_event_attr attr = with_random_fields(trace_event_attr(names[choice]));
 
 	/* Other programs call getppid() too, and without the mark. */
@@ -192,9 +198,9 @@ static bool control_event(void)
 		PERF_EVENT_IOC_ENABLE, PERF_EVENT_IOC_ENABLE, PERF_EVENT_IOC_DISABLE,
 		PERF_EVENT_IOC_RESET, PERF_EVENT_IOC_REFRESH, PERF_EVENT_IOC_PERIOD,
 	};
-	unsigned long request = PICK(requests);
+	unsigned long request = requests[ANY_OF(requests)];
 	uint64_t period = 1000ULL << below(16), count;
-	struct event *event = &PICK(slots);
+	struct event *event = &slots[ANY_OF(slots)];
 
 	if (!event->open)
 		return false;
@@ -209,7 +215,7 @@ static bool control_event(void)
 
 static bool close_event(void)
 {
-	struct event *event = &PICK(slots);
+	struct event *event = &slots[ANY_OF(slots)];
 	bool was_open = event->open;
 
 	event_close(event);
@@ -228,7 +234,7 @@ static bool change_trace_events(void)
 		INSTANCE "events/sse/call/enable", INSTANCE "events/" HANDLER_EVENT "/enable",
 		INSTANCE "options/stacktrace",
 	};
-	const char *file = PICK(files);
+	const char *file = files[ANY_OF(files)];
 
 	return write_text(file, "%u", !!below(3));
 }
@@ -237,7 +243,7 @@ static bool change_tracer(void)
 {
 	static const char * const tracers[] = { "nop", "function", "function_graph" };
 
-	return write_text(INSTANCE "current_tracer", "%s", PICK(tracers));
+	return write_text(INSTANCE "current_tracer", "%s", tracers[ANY_OF(tracers)]);
 }
 
 static bool attach_program(void)
@@ -370,7 +376,7 @@ static void load(int there, int back)
 
 	for (int i = 0; i < 20; i++) {
 		call_probed(CALL_MARK + i);
-		expect(write(there, &byte, 1) == 1 && read(back, &byte, 1) == 1, "the load failed");
+		expect(write(there, &byte, 1) == 1 && read(back, &byte, 1) == 1, "a pipe failed");
 	}
 }
 
@@ -446,9 +452,13 @@ int main(int argc, char **argv)
 
 	ksft_print_header();
 	while ((option = getopt(argc, argv, "s:n:H")) != -1) {
+		char *end = NULL;
+
 		if (option == 'H')
 			hotplug = true;
-		else if (option == '?' || sscanf(optarg, "%u", option == 's' ? &seed : &steps) != 1)
+		else if (option != '?')
+			*(option == 's' ? &seed : &steps) = strtoul(optarg, &end, 0);
+		if (option == '?' || (end && (*end || end == optarg)))
 			ksft_exit_fail_msg("usage: %s [-s SEED] [-n STEPS] [-H]\n", argv[0]);
 	}
 

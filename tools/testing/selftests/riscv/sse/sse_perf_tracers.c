@@ -13,7 +13,7 @@
 #define MAX_CPUS	4
 /* A sample enters the first and leaves the second while it has a callchain to write. */
 #define IN_SAMPLE	"perf_output_sample"
-#define PREPARES	"perf_prepare_sample"
+#define RESERVES	"perf_output_begin_forward"
 
 FIXTURE(probes) {};
 
@@ -38,7 +38,7 @@ static bool sample_cpu_for_ever(int cpu)
 	attr.sample_type |= PERF_SAMPLE_TIME;
 	fd = syscall(SYS_perf_event_open, &attr, -1, cpu, -1, 0);
 
-	return fd >= 0 && mmap(NULL, 17 * getpagesize(), PROT_READ, MAP_SHARED, fd, 0) != MAP_FAILED;
+	return mmap(NULL, 17 * getpagesize(), PROT_READ, MAP_SHARED, fd, 0) != MAP_FAILED;
 }
 
 /* A misaligned instruction is rewritten in two stores. A failure here is an oops. */
@@ -167,7 +167,42 @@ TEST_F(probes, kprobe_inside_sample)
 
 TEST_F(probes, kretprobe_inside_sample)
 {
-	probe_samples(_metadata, PREPARES, true);
+	probe_samples(_metadata, RESERVES, true);
+}
+
+/* Software events of one kind are served in turn, from the same sample data. */
+TEST_F(probes, program_between_software_samples)
+{
+	struct sampler faults[2] = { { .match = has_own_chain }, { .match = has_own_chain } };
+	struct sampler probe = {};
+	char *page;
+	int program;
+
+	if (!have_bpf())
+		SKIP(return, NO_BPF);
+
+	program = program_load_stack_saver(BPF_PROG_TYPE_KPROBE, stack_map_create());
+	probe_attr = kprobe_attr(RESERVES, 0, true);
+	ASSERT_EQ(0, sampler_open(&probe, &probe_attr));
+	ASSERT_EQ(0, ioctl(probe.fd, PERF_EVENT_IOC_SET_BPF, program));
+
+	cycles_attr = sampler_attr(PERF_COUNT_SW_PAGE_FAULTS, 1);
+	cycles_attr.type = PERF_TYPE_SOFTWARE;
+	cycles_attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+	for (int i = 0; i < ARRAY_SIZE(faults); i++)
+		ASSERT_EQ(0, sampler_open(&faults[i], &cycles_attr));
+
+	for (int i = 0; i < 20; i++) {
+		page = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		ASSERT_NE(MAP_FAILED, page);
+		*page = 1;
+	}
+
+	for (int i = 0; i < ARRAY_SIZE(faults); i++) {
+		EXPECT_GE(sampler_drain(&faults[i]), 20);
+		EXPECT_EQ(0, faults[i].corrupt);
+		EXPECT_EQ(faults[i].samples, faults[i].matches);
+	}
 }
 
 /* A sample's program cannot run inside the kprobe's. */
@@ -198,8 +233,7 @@ TEST_F(probes, skipped_program_is_counted)
 	EXPECT_GT(program_misses(inner), 0);
 }
 
-/* A probe can give perf a stack pointer with nothing to dump, and so can a program. */
-TEST(empty_stack_dump)
+static void dump_stack_at(struct __test_metadata *_metadata, unsigned long address)
 {
 	struct sampler cycles = { .match = has_own_chain };
 	unsigned long sp, loops = 10000000;
@@ -211,11 +245,26 @@ TEST(empty_stack_dump)
 	cycles_attr.sample_regs_intr = 1;
 	open_or_skip(_metadata, &cycles, &cycles_attr);
 
-	asm volatile("mv %0, sp; li sp, 0; 1: addi %1, %1, -1; bnez %1, 1b; mv sp, %0"
-		     : "=&r" (sp), "+r" (loops));
+	asm volatile("mv %0, sp; mv sp, %2; 1: addi %1, %1, -1; bnez %1, 1b; mv sp, %0"
+		     : "=&r" (sp), "+&r" (loops) : "r" (address));
 
 	EXPECT_GT(sampler_drain(&cycles), 10);
+	EXPECT_EQ(0, cycles.corrupt);
 	EXPECT_EQ(cycles.samples, cycles.matches);
+	sampler_close(&cycles);
+}
+
+/* A probe can give perf a stack pointer with nothing to dump, and so can a program. */
+TEST(empty_stack_dump)
+{
+	dump_stack_at(_metadata, 0);
+}
+
+/* User space ends at one of these, with Sv39, Sv48 or Sv57. */
+TEST(stack_dump_at_the_end)
+{
+	for (int bits = 38; bits <= 56; bits += 9)
+		dump_stack_at(_metadata, (1ULL << bits) - 11);
 }
 
 TEST_HARNESS_MAIN

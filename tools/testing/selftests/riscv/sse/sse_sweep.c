@@ -494,7 +494,7 @@ int main(int argc, char **argv)
 		else if (!is_available(path))
 			ksft_test_result_skip("%s: the kernel lacks this tracer\n", path->name);
 		else if (path->start && !path->start())
-			ksft_test_result_fail("%s: cannot start: %s\n", path->name, strerror(errno));
+			ksft_test_result_fail("%s: cannot start: %m\n", path->name);
 		else
 			sweep(path);
 

@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "kselftest.h"
 #include "sampler.h"
 
 #define TRACEFS		"/sys/kernel/tracing/"
@@ -16,8 +17,7 @@
 /* Nothing else calls this much, and it takes no argument, so a1 can carry a value. */
 #define PROBED_CALL	"__riscv_sys_getppid"
 
-static inline bool __attribute__((format(printf, 2, 3)))
-write_text(const char *path, const char *format, ...)
+static inline __printf(2, 3) bool write_text(const char *path, const char *format, ...)
 {
 	int fd = open(path, O_WRONLY | O_APPEND), length;
 	char text[256];

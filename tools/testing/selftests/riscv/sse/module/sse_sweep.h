@@ -152,7 +152,13 @@ void sweep_tracers_in_handler(void);
 
 /* For sse_visitor.ko, whose function the handler calls while that module is loaded. */
 DECLARE_STATIC_KEY_FALSE(sweep_key);
-extern bool (*sweep_visitor)(void);
+typedef bool sweep_visit_fn(void);
+extern sweep_visit_fn *sweep_visitor;
+
+/* In sweep_stubs.S. */
+long sweep_misaligned(void);
+extern const char sweep_misaligned_insn[];
+void sweep_direct(void);
 #endif
 
 #endif /* SSE_SWEEP_H */

@@ -11,20 +11,8 @@
 
 DEFINE_STATIC_KEY_FALSE(sweep_key);
 EXPORT_SYMBOL_GPL(sweep_key);
-bool (*sweep_visitor)(void);
+sweep_visit_fn *sweep_visitor;
 EXPORT_SYMBOL_GPL(sweep_visitor);
-
-/* Returns 0x5e5. With the C extension, the instruction that says so is misaligned. */
-long sweep_misaligned(void);
-extern const char sweep_misaligned_insn[];
-asm(".pushsection .text\n"
-    ".balign 4\n"
-    ".type sweep_misaligned, @function\n"
-    "sweep_misaligned: nop\n"
-    "sweep_misaligned_insn: li a0, 0x5e5\n"
-    "ret\n"
-    ".size sweep_misaligned, . - sweep_misaligned\n"
-    ".popsection");
 
 /* Returns @depth, from that many nested calls. */
 static noinline long sweep_traced(long depth)
@@ -42,7 +30,7 @@ static enum sse_sweep_path selected;
 
 void sweep_tracers_in_handler(void)
 {
-	bool (*visit)(void) = READ_ONCE(sweep_visitor);
+	sweep_visit_fn *visit = READ_ONCE(sweep_visitor);
 
 	sweep_expect(sweep_misaligned() == 0x5e5, "a half-written instruction ran");
 	sweep_expect(!visit || visit(), "a module's jump label was not patched");
@@ -105,14 +93,6 @@ static void path_patch_key(void)
 }
 
 #ifdef CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS
-
-/* ftrace calls it with the return address in t0. */
-void sweep_direct(void);
-asm(".pushsection .text\n"
-    ".type sweep_direct, @function\n"
-    "sweep_direct: jr t0\n"
-    ".size sweep_direct, . - sweep_direct\n"
-    ".popsection");
 
 static notrace void ignore_call(unsigned long ip, unsigned long parent, struct ftrace_ops *ops,
 				struct ftrace_regs *regs)
