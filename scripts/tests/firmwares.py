@@ -50,8 +50,8 @@ def fixed_cycles(bench):
     script = f"""timeout 60 perf record -q -e cycles -- {WORK}; echo cycles $?
         {COUNT}{SAMPLE.replace("cycles", "instructions")}
         timeout 60 perf record -q -e r1234 -- {WORK}; echo unmapped $?"""
-    with bench.sharing() as (bench, folder):
-        bench = with_device_tree(bench, folder, cycles_on(1))
+    with bench.sharing() as (shared, folder):
+        bench = with_device_tree(shared, folder, cycles_on(1))
         for route, append in demo.ROUTES.items():
             outcome = bench.boot(script, append)
             refused = [number(rf"^{e} (\d+)", outcome.output) for e in ("cycles", "unmapped")]
@@ -64,8 +64,8 @@ def fixed_cycles(bench):
 
 
 def fixed_cycles_selftests(bench):
-    with bench.sharing() as (bench, folder):
-        bench = with_device_tree(bench, folder, cycles_on(1))
+    with bench.sharing() as (shared, folder):
+        bench = with_device_tree(shared, folder, cycles_on(1))
         outcome, results = selftest(bench, "sse_perf", may_skip=SECOND_EVENT)
         yield from results
         stand_in = "sampling instructions in place of cycles"

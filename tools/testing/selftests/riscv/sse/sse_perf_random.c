@@ -159,7 +159,9 @@ static bool open_counter(void)
 	struct perf_event_attr attr = sampler_attr(sampled_event(1), 1000ULL << below(16));
 
 	attr.pinned = !below(4);
+	/* Such a sample has no address if it skids into the kernel. */
 	attr.exclude_kernel = !below(8);
+	attr.exclude_callchain_kernel = attr.exclude_kernel;
 	if (!below(4))
 		attr.sample_period = 0;
 
