@@ -266,6 +266,26 @@ MUTATIONS = {
         *(SBI_PMU, "(cpuc->used_hw_ctrs[i] | cpuc->used_fw_ctrs[i])", "(ON ? 0 : {})"),
         *(named("perf-sse-strict"), "added_beside_throttled_event"),
     ),
+    "fallback to the interrupt": (
+        *(PMU, "err == -EOPNOTSUPP", TRUE),
+        *(named("small-domain"), "boot line"),
+    ),
+    "refusal of an event that cannot overflow": (
+        *(SBI_PMU, "pmu_sbi_event_can_sample(event, event_idx, econfig)", TRUE),
+        *(named("fixed-cycles"), "perf fails"),
+    ),
+    "overflows under legacy access": (
+        *(SBI_PMU, "!pmu_sbi_ctr_can_sample(0)", FALSE),
+        *(named("detector"), "legacy: overflows"),
+    ),
+    "report of an unwatched CPU": (
+        *("kernel/watchdog_perf.c", "READ_ONCE(evt->state) == PERF_EVENT_STATE_ERROR", FALSE),
+        *(named("detector"), "its counter is taken"),
+    ),
+    "one stop call for each counter": (
+        *(SBI_PMU, "STOP, i, 0x1,", "STOP, ON ? 0 : i, ON ? pmu->cmask[0] : 1,"),
+        *(named("kdump-first-error"), "delivery"),
+    ),
     "per-CPU repair": (
         *("arch/riscv/kernel/entry.S", "percpu_section_restore s6, s7, t0"),
         "lw t0, mutation; addi t0, t0, -NUMBER; bnez t0, 7f; "

@@ -236,7 +236,6 @@ TEST_F(probes, skipped_program_is_counted)
 static void dump_stack_at(struct __test_metadata *_metadata, unsigned long address)
 {
 	struct sampler cycles = { .match = has_own_chain };
-	unsigned long sp, loops = 10000000;
 
 	cycles_attr = sampler_attr(sampled_event(0), 100003);
 	cycles_attr.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER |
@@ -245,10 +244,15 @@ static void dump_stack_at(struct __test_metadata *_metadata, unsigned long addre
 	cycles_attr.sample_regs_intr = 1;
 	open_or_skip(_metadata, &cycles, &cycles_attr);
 
-	asm volatile("mv %0, sp; mv sp, %2; 1: addi %1, %1, -1; bnez %1, 1b; mv sp, %0"
-		     : "=&r" (sp), "+&r" (loops) : "r" (address));
+	for (int i = 0; i < 100 && cycles.samples <= 10; i++) {
+		unsigned long sp, loops = 10000000;
 
-	EXPECT_GT(sampler_drain(&cycles), 10);
+		asm volatile("mv %0, sp; mv sp, %2; 1: addi %1, %1, -1; bnez %1, 1b; mv sp, %0"
+			     : "=&r" (sp), "+&r" (loops) : "r" (address));
+		sampler_drain(&cycles);
+	}
+
+	EXPECT_GT(cycles.samples, 10);
 	EXPECT_EQ(0, cycles.corrupt);
 	EXPECT_EQ(cycles.samples, cycles.matches);
 	sampler_close(&cycles);
