@@ -47,7 +47,7 @@ def small_domain(bench):
 
 def fixed_cycles(bench):
     """Cycles only on the counter that has no overflow bit."""
-    script = f"""timeout 60 perf record -q -e cycles -- {WORK}; echo cycles $?
+    script = f"""{NEVER_IDLE}timeout 60 perf record -q -e cycles -- {WORK}; echo cycles $?
         {COUNT}{SAMPLE.replace("cycles", "instructions")}
         timeout 60 perf record -q -e r1234 -- {WORK}; echo unmapped $?"""
     with bench.sharing() as (shared, folder):

@@ -90,12 +90,14 @@ MUTATIONS = {
     "kernel_sp": restore("ti->kernel_sp = saved->kernel_sp;", "syscall", "kernel_sp changed"),
     "user_sp": restore("ti->user_sp = saved->user_sp;", "syscall", "user_sp changed"),
     "stvec": restore("csr_write(CSR_TVEC, saved->stvec);", "kvm", HANG),
-    "sscratch": restore("csr_write(CSR_SCRATCH, saved->sscratch);", "syscall", "register"),
+    "sscratch": restore("csr_write(CSR_SCRATCH, saved->sscratch);", "syscall", HANG),
     "scause": restore("csr_write(CSR_CAUSE, regs->cause);", "syscall", "cause changed"),
     "stval": restore("csr_write(CSR_TVAL, regs->badaddr);", "user-fault", "badaddr changed"),
     "htval": restore("csr_write(CSR_HTVAL, saved->htval);", "kvm", "HTVAL. changed"),
     "htinst": restore("csr_write(CSR_HTINST, saved->htinst);", "kvm", "HTINST. changed"),
-    "SPV correction": restore("saved->hstatus &= ~HSTATUS_SPV;", "kvm", "confuses the host"),
+    "SPV correction": restore(
+        "saved->hstatus &= ~HSTATUS_SPV;", "kvm", oops("unknown exception", "kvm_riscv_switch_to")
+    ),
     "half-saved user registers": (
         *(ENTRY, "pc < (unsigned long)ret_from_exception", FALSE),
         *(swept("syscall"), "wrong user registers"),

@@ -438,18 +438,27 @@ static void hostile_syscalls(unsigned long sp, unsigned long s0, unsigned long a
 		     : "t0", "t1", "t2", "t3", "a0", "a7", "memory");
 }
 
+/* The fields are the pc, the chain's length, and the chain. */
+static int has_no_kernel_caller(const uint64_t *fields)
+{
+	return fields[1] > 2 && fields[2] == PERF_CONTEXT_KERNEL && fields[4] == PERF_CONTEXT_USER;
+}
+
 /* Some samples land in the kernel before it has replaced the user's sp and s0. */
 static void sample_callchains(struct __test_metadata *_metadata, unsigned long sp,
 			      unsigned long s0, unsigned long a0)
 {
 	struct perf_event_attr attr = sampler_attr(CYCLES, 50021);
-	struct sampler cycles = {};
+	struct sampler cycles = { .match = has_no_kernel_caller };
 
 	attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
 	open_or_skip(_metadata, &cycles, &attr);
-	for (int i = 0; i < 20000 && cycles.samples < 8000; i++) {
+	for (int i = 0; i < 20000 && cycles.samples < 50000; i++) {
 		hostile_syscalls(sp, s0, a0);
 		sampler_drain(&cycles);
+		/* They are rare on a debug kernel, and an interrupt gives none. */
+		if (cycles.samples >= 8000 && (!cycles.matches || cycles.matches >= 200))
+			break;
 	}
 	EXPECT_GE(cycles.samples, 8000);
 }

@@ -112,6 +112,7 @@ static void open_cycles(struct __test_metadata *_metadata, struct sampler *cycle
 TEST_F_TIMEOUT(probes, sample_inside_kprobe, 300)
 {
 	struct sampler cycles = {}, probe = { .match = is_next_call };
+	int calls = 0;
 
 	ASSERT_TRUE(call_event_add());
 	probe_attr = trace_event_attr("sse/call");
@@ -119,15 +120,16 @@ TEST_F_TIMEOUT(probes, sample_inside_kprobe, 300)
 	ASSERT_EQ(0, sampler_open(&probe, &probe_attr));
 	open_cycles(_metadata, &cycles);
 
-	for (int i = 0; i < CALLS; i++) {
-		call_probed(i);
+	/* perf may have lowered its rate limit by now. */
+	while (calls < CALLS || (cycles.samples <= 100 && calls < 100 * CALLS)) {
+		call_probed(calls++);
 		sampler_drain(&probe);
 		sampler_drain(&cycles);
 	}
 
 	EXPECT_EQ(0, probe.corrupt);
-	EXPECT_EQ(CALLS, probe.samples);
-	EXPECT_EQ(CALLS, probe.matches);
+	EXPECT_EQ(calls, probe.samples);
+	EXPECT_EQ(calls, probe.matches);
 	EXPECT_GT(cycles.samples, 100);
 	EXPECT_EQ(cycles.samples, cycles.matches);
 }
