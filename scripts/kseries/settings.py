@@ -23,6 +23,7 @@ FIRMWARES = {
     "1.7": (*OLD, "redelegate"),
     "1.8": OLD,
     "first-error": ("first-error",),
+    "no-inhibit": ("no-inhibit",),
     "late-overflow": (*UNHELPFUL, "late-overflow"),
     "stuck-overflow": ("disable-keeps-overflow", "stop-keeps-overflow"),
 }

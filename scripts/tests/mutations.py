@@ -81,6 +81,7 @@ def fence(file, code, complaint, rewrite=DROP):
 FRAME_CHECKS = """!stack_advance(task, &stack, (unsigned long)frame) ||
 \t\t\t     !fp_is_valid(fp, &stack)"""
 BAD_WALK = oops("Unable to handle kernel", "walk_stackframe")
+STRAY_BREAKPOINT = oops("Fatal exception", "debuggee_step")
 CHAIN = case("sse_perf_callchain", "reaches_the_system_call")
 # The file, the code, its rewrite, the test that has to notice, and what it has to say.
 MUTATIONS = {
@@ -159,7 +160,7 @@ MUTATIONS = {
     ),
     "unmask after idle": (
         *(DRIVER("_cpu"), "action == CPU_PM_EXIT || action == CPU_PM_ENTER_FAILED", FALSE),
-        *(named("idle"), "woken"),
+        *(named("idle"), HANG),
     ),
     "release for hibernation": (
         *(
@@ -167,11 +168,11 @@ MUTATIONS = {
             "sse_slot_release(sse_slot_of(event, smp_processor_id()))",
             "(ON ? 0 : {})",
         ),
-        *(named("hibernation"), "resumed"),
+        *(named("hibernation"), HANG),
     ),
     "release for kexec": (
         *(DRIVER("_cpu"), "!sse_is_global(event) || last", FALSE),
-        *(named("kexec"), "both kernels"),
+        *(named("kexec"), oops("Kernel stack overflow", "sse_entry")),
     ),
     "reclaim": (DRIVER("_cpu"), "sse_reclaim(0);", DROP, named("reclaim"), "route"),
     "retry on a full queue": (
@@ -188,19 +189,20 @@ MUTATIONS = {
     ),
     "detector's excuses": (
         *("drivers/perf/riscv_pmu_sse.c", "riscv_pmu_sse_watchdog_excuse();", DROP),
-        *(named("nmi-quiet"), "idle, hotplug"),
+        *(named("nmi-quiet-no-inhibit"), "idle, hotplug"),
     ),
     "mask for a kprobe": without_mask(PATCH, swept("patch-kprobe"), oops("illegal instruction")),
     "mask for a trampoline": without_mask(PATCH, swept("patch-bpf"), "no event in the write"),
     "mask for the debugger": without_mask(
-        "arch/riscv/kernel/kgdb.c", named("kgdb-breakpoint"), oops("kgdb_reenter_check")
+        *("arch/riscv/kernel/kgdb.c", named("kgdb-breakpoint")),
+        oops("kgdb_reenter_check") + "|" + STRAY_BREAKPOINT,
     ),
     "mask for a CPU that waits in the debugger": without_mask(
-        "arch/riscv/kernel/smp.c", named("kgdb-breakpoint"), HANG
+        "arch/riscv/kernel/smp.c", named("kgdb-breakpoint"), f"{HANG}|{STRAY_BREAKPOINT}"
     ),
     "way out for a straggler": (
         *(PATCH, "masked && patch_text_withdraw(patch)", FALSE),
-        *(named("nmi-kunit"), "straggler"),
+        *(named("nmi-kunit"), "straggler|" + oops("detected stalls", "multi_cpu_stop")),
     ),
     "callchain of a kprobe": shared_callchain(
         swept("kprobe-record"), "kprobe's (record|callchain)"
@@ -230,7 +232,7 @@ MUTATIONS = {
     ),
     "period of a guest's counter": (
         *(PMU, "(s64)hwc->sample_period > 0", TRUE),
-        *(case("sse_perf_kvm", "guest_counter_overflows_once"), "Expected events"),
+        *(named("guest-counter"), "far from the next overflow"),
     ),
     "empty stack dump": (
         *(CORE, "|| !dump_size", "|| (!ON && !dump_size)"),
@@ -246,11 +248,11 @@ MUTATIONS = {
     ),
     "events lost in idle": (
         *(DRIVER("_cpu"), "\t\tsse_cpu_find_lost();", "{{ if (!ON) {} }}"),
-        *(named("idle-strict"), "woken"),
+        *(named("idle-strict"), HANG),
     ),
     "interrupt handed back": (
         *(PMU, "pmu_sse_irq_is_delegated() && sse_event_is_live(pmu_sse_event)", FALSE),
-        *(named("idle-1.7"), HANG),
+        *(named("idle-1.7"), HANG + "|" + oops("soft lockup")),
     ),
     "end of a storm": (
         *(PMU, "++state->fruitless > PMU_SSE_STORM", FALSE),

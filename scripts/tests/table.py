@@ -83,6 +83,7 @@ TESTS = [
     Test("perf-tracers-debug", tracers.beside_kprobes, DEBUG, EXACT, full=True),
     Test("perf-tracers-smp", tracers.beside_kprobes, RV64, {"smp": 2}, full=True),
     Test("sweep-tracers", sweep.tracers, DEBUG, EXACT | HOST, full=True),
+    Test("guest-counter", tracers.guest_counter, DEBUG, EXACT | HOST, full=True),
     Test("kgdb-breakpoint", tracers.breakpoint_in_handler, DEBUG, {"smp": 2}, full=True),
     Test("fixed-cycles-selftests", firmwares.fixed_cycles_selftests, RV64, EXACT, full=True),
     Test("detector", firmwares.detector, DEBUG, {"smp": 2}, full=True),
@@ -177,6 +178,7 @@ ON_EACH_FIRMWARE = """
 """
 REPEATED = dict.fromkeys(("strict", "1.7", "1.8"), ON_EACH_FIRMWARE)
 REPEATED["first-error"] = "perf-sse perf-interrupt pipe-profile kdump"
+REPEATED["no-inhibit"] = "nmi-quiet"
 TESTS += [
     replace(test, name=f"{test.name}-{name}", machine=test.machine | {"firmware": name}, full=True)
     for name, tests in REPEATED.items()

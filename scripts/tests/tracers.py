@@ -8,7 +8,7 @@ from pathlib import Path
 from kseries.runner import expect
 
 from . import nmi
-from .guests import JIT, selftest
+from .guests import JIT, NEVER_IDLE, selftest
 from .lifecycle import boot, result, sharing
 
 SEED, STEPS = 1, 120
@@ -48,3 +48,15 @@ def breakpoint_in_handler(bench):
         text = outcome.console
         clean = "due to Breakpoint" in text and not re.search("re-enter|Timed out", text)
         yield expect(role, clean and result(outcome, "resumed"))
+
+
+def guest_counter(bench):
+    """QEMU would delay a second overflow past the guest's end, so look at the counter itself."""
+    output = bench.boot(f"""{NEVER_IDLE}cd /sys/kernel/tracing
+        echo 'r:read riscv_pmu_ctr_read_csr value=$retval' >kprobe_events
+        echo 'p:overflow kvm_riscv_pmu_overflow' >>kprobe_events
+        echo 1 >events/kprobes/enable
+        /kselftests/riscv/sse_perf_kvm -t guest_counter_overflows_once; cat trace""").output
+    reads = re.findall(r"value=(\w+)", output.partition(" overflow: ")[2])
+    far = reads and all(int(value, 16) >> 62 == 2 for value in reads)
+    yield expect("restarted far from the next overflow", far, " ".join(reads))

@@ -98,7 +98,7 @@ static int has_own_chain(const uint64_t *fields)
 	struct record record;
 
 	return record_parse(&cycles_attr, fields, &record) && record.depth >= 2 &&
-	       record_owns_chain(&record);
+	       record.chain[1] == record.ip;
 }
 
 static void open_cycles(struct __test_metadata *_metadata, struct sampler *cycles)
