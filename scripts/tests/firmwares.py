@@ -126,7 +126,16 @@ def late_overflow(bench):
     yield sampled(outcome)
 
 
+def often_throttled(bench, program, case):
+    command = f"{NEVER_IDLE}/kselftests/riscv/{program} -t {case} 2>&1"
+    outcome = bench.boot(command, "sysctl.kernel.perf_event_max_sample_rate=1000")
+    return bench.ktap(outcome.output.splitlines())
+
+
 def excluded_guest(bench):
     """For firmware that ignores the filter, so the case must not be skipped."""
-    command = f"{NEVER_IDLE}/kselftests/riscv/sse_perf_kvm -t excluded_overflows_are_throttled 2>&1"
-    return bench.ktap(bench.boot(command).output.splitlines())
+    return often_throttled(bench, "sse_perf_kvm", "excluded_overflows_are_throttled")
+
+
+def throttled_counter(bench):
+    return often_throttled(bench, "sse_perf", "added_beside_throttled_event")

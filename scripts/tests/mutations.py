@@ -268,7 +268,7 @@ MUTATIONS = {
     ),
     "free counters only": (
         *(SBI_PMU, "(cpuc->used_hw_ctrs[i] | cpuc->used_fw_ctrs[i])", "(ON ? 0 : {})"),
-        *(named("perf-sse-strict"), "added_beside_throttled_event"),
+        *(named("throttled-counter"), "added_beside_throttled_event"),
     ),
     "fallback to the interrupt": (
         *(PMU, "err == -EOPNOTSUPP", TRUE),
@@ -294,7 +294,7 @@ MUTATIONS = {
         *("arch/riscv/kernel/entry.S", "percpu_section_restore s6, s7, t0"),
         "lw t0, mutation; addi t0, t0, -NUMBER; bnez t0, 7f; "
         "REG_L s7, TASK_TI_PERCPU_OFFSET(tp); 7: {}",
-        *(named("percpu-debug"), "moved after"),
+        *(named("percpu-debug"), "EXPECTATION FAILED at .*/migration.c"),
     ),
     "per-CPU section under an event": (
         *("arch/riscv/kernel/sse_entry.S", "percpu_section_restore s3, s4, t0"),

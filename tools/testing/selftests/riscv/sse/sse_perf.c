@@ -214,8 +214,10 @@ TEST(added_beside_throttled_event)
 
 	need_sse(_metadata);
 	ASSERT_EQ(0, pin_to_cpu(0));
-	open_or_skip(_metadata, &cycles, &first);
+	/* Or perf would take the first event off its counter to add the second. */
+	first.pinned = 1;
 	second.pinned = 1;
+	open_or_skip(_metadata, &cycles, &first);
 	for (int round = 0; round < 10; round++) {
 		struct sampler instructions = { .bytes = 1 << 16 };
 

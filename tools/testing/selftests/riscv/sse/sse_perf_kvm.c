@@ -3,6 +3,8 @@
  * Sampling a thread that runs a KVM guest. The guest never exits from its loop,
  * so only an event that interrupts it there can know the address.
  */
+#include <time.h>
+
 #include "harness.h"
 #include "helper.h"
 #include "sample.h"
@@ -165,32 +167,48 @@ TEST(guest_counter_overflows_once)
 	EXPECT_LT(events, 100);
 }
 
+#define LONG_LOOPS	50000000
+
+VM_CODE(long_code,
+	"	li	s1, " VALUE(VM_DEVICE) "\n"
+	"1:	li	t0, " VALUE(LONG_LOOPS) "\n"
+	"2:	addi	t0, t0, -1\n"
+	"	bnez	t0, 2b\n"
+	"	sb	zero, (s1)\n"
+	"	j	1b");
+
 /* Firmware may ignore the filter. Overflows in the guest then give no sample, but cost as much. */
 TEST(excluded_overflows_are_throttled)
 {
-	struct perf_event_attr attr = sampler_attr(sampled_event(0), 1009);
-	const int runs = 200;
+	FILE *limit = fopen("/proc/sys/kernel/perf_event_max_sample_rate", "r");
+	struct perf_event_attr attr;
 	uint64_t count;
 	struct vm vm;
+	clock_t start;
+	int rate;
 
 	need_sse(_metadata);
-	if (!vm_create(&vm, guest_code, guest_code_end))
+	if (!vm_create(&vm, long_code, long_code_end))
 		SKIP(return, NO_KVM);
 
-	((char *)vm.memory)[USER_FLAG] = true;
+	ASSERT_NE(NULL, limit);
+	ASSERT_EQ(1, fscanf(limit, "%d", &rate));
+	/* Too fast from 400 MHz up. The host's share of a second run is too small to matter. */
+	attr = sampler_attr(sampled_event(0), 400000000 / rate + 1);
 	attr.exclude_guest = 1;
 	cycles.match = NULL;
+	ASSERT_TRUE(vm_run(&vm));
 	open_or_skip(_metadata, &cycles, &attr);
-	for (int i = 0; i < runs; i++) {
-		ASSERT_TRUE(vm_run(&vm));
-		sampler_drain(&cycles);
-	}
+	start = clock();
+	ASSERT_TRUE(vm_run(&vm));
+	sampler_drain(&cycles);
 	ASSERT_EQ(sizeof(count), read(cycles.fd, &count, sizeof(count)));
 
 	/* Each of the guest's loops takes at least a cycle. */
-	if (!cycles.throttles && count < runs * 100000)
+	if (!cycles.throttles && count < LONG_LOOPS)
 		SKIP(return, "firmware filters the guest out");
-	EXPECT_GT(cycles.throttles, 0);
+	/* In every second tick at the least, whatever HZ is. */
+	EXPECT_GT(cycles.throttles, (clock() - start) / (CLOCKS_PER_SEC / 50));
 }
 
 TEST_HARNESS_MAIN
