@@ -9,7 +9,18 @@ from kseries import demo, kit
 from kseries.runner import expect
 
 from .board import UNPACK
-from .guests import COUNT, NEVER_IDLE, SAMPLE, WORK, counted, number, routed, sampled, selftest
+from .guests import (
+    COUNT,
+    NEVER_IDLE,
+    SAMPLE,
+    WORK,
+    counted,
+    number,
+    routed,
+    sampled,
+    selftest,
+    selftest_case,
+)
 from .lifecycle import boot, result, sharing, with_device_tree
 
 # The kernel's virtual addresses lie outside the domain's only region.
@@ -25,6 +36,7 @@ DOMAIN = """
     };
 }; }; };
 """
+LOW_LIMIT = "sysctl.kernel.perf_event_max_sample_rate=1000"
 REFUSAL = "cannot sample event 0:0x0: none of its counters can overflow"
 SECOND_EVENT = (
     *("two_events", "counting_beside_sampling", "throttled_event", "stopped_event"),
@@ -126,16 +138,10 @@ def late_overflow(bench):
     yield sampled(outcome)
 
 
-def often_throttled(bench, program, case):
-    command = f"{NEVER_IDLE}/kselftests/riscv/{program} -t {case} 2>&1"
-    outcome = bench.boot(command, "sysctl.kernel.perf_event_max_sample_rate=1000")
-    return bench.ktap(outcome.output.splitlines())
-
-
 def excluded_guest(bench):
     """For firmware that ignores the filter, so the case must not be skipped."""
-    return often_throttled(bench, "sse_perf_kvm", "excluded_overflows_are_throttled")
+    return selftest_case(bench, "sse_perf_kvm", "excluded_overflows_are_throttled", LOW_LIMIT)
 
 
 def throttled_counter(bench):
-    return often_throttled(bench, "sse_perf", "added_beside_throttled_event")
+    return selftest_case(bench, "sse_perf", "added_beside_throttled_event", LOW_LIMIT)

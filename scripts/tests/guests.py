@@ -72,6 +72,11 @@ def selftest(bench, name, append="", may_skip=()):
     return outcome, results if ended.verdict == "passed" else [*results, ended]
 
 
+def selftest_case(bench, program, case, append=""):
+    command = f"{NEVER_IDLE}/kselftests/riscv/{program} -t {case} 2>&1"
+    return bench.ktap(bench.boot(command, append).output.splitlines())
+
+
 def user_mode(bench):
     anywhere = ["event.global.reaches_user_mode_on_every_cpu"]
     return selftest(bench, "sse_user", may_skip=anywhere * (bench.machine.firmware == "strict"))[1]

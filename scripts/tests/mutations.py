@@ -39,11 +39,7 @@ def swept(path):
 
 @functools.cache
 def case(program, name):
-    def run(bench):
-        command = f"{guests.NEVER_IDLE}/kselftests/riscv/{program} -t {name} 2>&1"
-        return bench.ktap(bench.boot(command).output.splitlines())
-
-    return run
+    return lambda bench: guests.selftest_case(bench, program, name)
 
 
 @functools.cache
