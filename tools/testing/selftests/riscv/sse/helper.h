@@ -72,6 +72,20 @@ static inline bool delivered_by_sse(void)
 	return sse && !interrupt;
 }
 
+static inline long read_number(const char *path)
+{
+	FILE *file = fopen(path, "r");
+	long number;
+
+	if (!file)
+		return -1;
+	if (fscanf(file, "%ld", &number) != 1)
+		number = -1;
+	fclose(file);
+
+	return number;
+}
+
 static inline int pin_to_cpu(int cpu)
 {
 	cpu_set_t set;

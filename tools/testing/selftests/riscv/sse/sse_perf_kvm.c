@@ -180,19 +180,17 @@ VM_CODE(long_code,
 /* Firmware may ignore the filter. Overflows in the guest then give no sample, but cost as much. */
 TEST(excluded_overflows_are_throttled)
 {
-	FILE *limit = fopen("/proc/sys/kernel/perf_event_max_sample_rate", "r");
+	long rate = read_number("/proc/sys/kernel/perf_event_max_sample_rate");
 	struct perf_event_attr attr;
 	uint64_t count;
 	struct vm vm;
 	clock_t start;
-	int rate;
 
 	need_sse(_metadata);
 	if (!vm_create(&vm, long_code, long_code_end))
 		SKIP(return, NO_KVM);
 
-	ASSERT_NE(NULL, limit);
-	ASSERT_EQ(1, fscanf(limit, "%d", &rate));
+	ASSERT_GT(rate, 0);
 	/* Too fast from 400 MHz up. The host's share of a second run is too small to matter. */
 	attr = sampler_attr(sampled_event(0), 400000000 / rate + 1);
 	attr.exclude_guest = 1;

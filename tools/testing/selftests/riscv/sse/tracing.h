@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "helper.h"
 #include "kselftest.h"
 #include "sampler.h"
 
@@ -31,20 +32,6 @@ static inline __printf(2, 3) bool write_text(const char *path, const char *forma
 	close(fd);
 
 	return done;
-}
-
-static inline long read_number(const char *path)
-{
-	FILE *file = fopen(path, "r");
-	long number;
-
-	if (!file)
-		return -1;
-	if (fscanf(file, "%ld", &number) != 1)
-		number = -1;
-	fclose(file);
-
-	return number;
 }
 
 static inline bool have_kprobes(void)
