@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The make commands: one module for each, whose docstring starts with its line in 'make help'."""
+
+import importlib
+import pkgutil
+import signal
+from types import ModuleType
+
+from ..host import STOP_SIGNALS, Failure, say, settings
+from ..machine.firmware import FIRMWARES
+
+COMMANDS = [module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__)]
+VARIABLES = {
+    "SERIES": "all, none or a list, for patches and tests; the default is menuconfig's, or all",
+    "ARCH": "riscv (default), riscv32 or arm64",
+    "PROFILE": "default, debug, small (builds faster) or up (uniprocessor)",
+    "LLVM": "1 builds with Clang and LLD, and a shadow call stack",
+    "CMD": "what 'make run' runs under sh, taken literally",
+    "SHARE": "a folder that the guest sees at /share",
+    "SMP": "number of CPUs (default 2, or 1 with ICOUNT=1)",
+    "CPU": "QEMU's -cpu",
+    "QEMU": "repaired builds a QEMU in which events can interrupt KVM guests (RV64)",
+    "APPEND": "more kernel arguments",
+    "FIRMWARE": f"debian (default), an OpenSBI fw_dynamic.bin, or {', '.join(FIRMWARES)}",
+    "DTB": "a compiled device tree, in place of QEMU's own",
+    "TIMEOUT": "seconds that a guest may run",
+    "ICOUNT": "1 is deterministic: one instruction per guest nanosecond",
+    "TEST": "the tests to run: names or globs, such as 'kunit,tlb*'",
+    "BENCH": "the one benchmark to run",
+    "STAGE": "the one part of 'make check-series' to run: patches, ends or together",
+    "MINUTES": "how long 'make soak' runs (default 30)",
+    "LINUX": "the tree for 'make apply'",
+    "CONFIG": "your kernel configuration, for 'make deb' and 'make board-kit'",
+    "SIGNOFF": "1 adds your Signed-off-by in 'make mbox'",
+    "RECIPIENTS": "1 adds To and Cc from get_maintainer.pl in 'make mbox'",
+    "TARBALL": "a copy of the base kernel's tarball, to save the download",
+    "TOOLCHAIN": "host uses the compilers and QEMU on your PATH",
+    "MIRROR": "a Debian mirror's URL",
+    "USE_CCACHE": "0 compiles without ccache, which only slows a first build down",
+    "XDG_CACHE_HOME": "where the folder for downloads and ccache goes",
+}
+
+
+def module(command: str) -> ModuleType:
+    return importlib.import_module(f".{command.replace('-', '_')}", __name__)
+
+
+def main(command: str, *variables: str) -> int:
+    """`variables` are the names that were set on make's command line."""
+    for stop in STOP_SIGNALS:
+        signal.signal(stop, signal.default_int_handler)
+    words = [("command", command, COMMANDS), *(("variable", v, [*VARIABLES]) for v in variables)]
+    try:
+        for kind, word, known in words:
+            if word not in known:
+                spelt = word.upper() if kind == "variable" else word
+                advice = settings.suggest(spelt, known, "'make help' lists them")
+                raise Failure(f"there is no {kind} {word}; {advice}")
+        return module(command).main() or 0
+    except (Failure, OSError) as error:
+        say(f"error: {error}")
+        return 1
+    except KeyboardInterrupt:
+        say("Interrupted. Nothing is lost: run the command again to go on.")
+        return 130

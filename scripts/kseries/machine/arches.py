@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Which kernels there are, and what differs between the values of ARCH."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..host import settings
+
+
+@dataclass(frozen=True)
+class Arch:
+    # The kernel's own ARCH, and the prefix of the compiler's name.
+    kernel: str
+    triplet: str
+    # Debian's name for it, if Debian has programs for it.
+    debian: str
+    toolchain: str
+    qemu: str
+    machine: str
+    cpu: str
+    console: str
+
+
+ARCHES = {
+    "riscv": Arch(
+        kernel="riscv",
+        triplet="riscv64-linux-gnu",
+        debian="riscv64",
+        toolchain="toolchain",
+        qemu="riscv64",
+        machine="virt",
+        cpu="rv64,sscofpmf=on,zabha=on,zacas=on,svvptc=on",
+        console="ttyS0",
+    ),
+    "riscv32": Arch(
+        kernel="riscv",
+        triplet="riscv64-linux-gnu",
+        debian="",
+        toolchain="toolchain",
+        qemu="riscv32",
+        machine="virt",
+        cpu="rv32",
+        console="ttyS0",
+    ),
+    "arm64": Arch(
+        kernel="arm64",
+        triplet="aarch64-linux-gnu",
+        debian="arm64",
+        toolchain="toolchain-arm64",
+        qemu="aarch64",
+        machine="virt,gic-version=3,mte=on",
+        cpu="max,pauth-impdef=on",
+        console="ttyAMA0",
+    ),
+}
+PROFILES = ("default", "debug", "small", "up")
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Which kernel to build."""
+
+    series: tuple[str, ...]
+    arch: str = "riscv"
+    profile: str = "default"
+    llvm: bool = False
+
+    @staticmethod
+    def chosen(series: Iterable[str]) -> Variant:
+        profile = settings.choice("PROFILE", *PROFILES)
+        return Variant(
+            tuple(series), settings.choice("ARCH", *ARCHES), profile, settings.flag("LLVM")
+        )

@@ -1,0 +1,158 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Boot a kernel in QEMU, run a command in it, and judge how that went."""
+
+import contextlib
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..host import Argv, Failure, capture, encode, read_log, read_source, roots, spawn, tail
+from . import firmware, qemu
+from .build import Kernel
+from .options import Machine
+
+DEFAULT_TIMEOUT = 600
+NINE_P = "trans=virtio,msize=512000"
+TROUBLE = re.compile(
+    r"Kernel panic|Oops|kernel BUG|\bBUG: |\bWARNING: |Unable to handle kernel|"
+    r"INFO: .*(detected (expedited )?stall|blocked for more)|sbi_trap_error|UBSAN: "
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    output: str
+    console: str
+    emulator: str
+
+
+def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell: bool) -> Argv:
+    arch = kernel.variant.arch
+    # QEMU has one cycle counter per hart, which a perf-based watchdog would hold.
+    append = f"console={kernel.arch.console} earlycon panic=-1 nmi_watchdog=0"
+    shares: dict[str, Path] = {}
+    if kernel.has_programs:
+        shares = {"root": roots.guest(kernel.arch.debian), "job": job, "kernel": kernel.payload}
+        shares |= {"share": machine.share} if machine.share else {}
+        append += f" root=root rootfstype=9p rootflags={NINE_P},cache=loose ro init=/bin/sh"
+        append += f' {machine.append} -- -c "mount -t tmpfs mnt /mnt; mkdir /mnt/job;'
+        append += f' mount -t 9p -o {NINE_P} job /mnt/job && exec sh /mnt/job/init"'
+    else:
+        append += f" kunit.enable=1 kunit_shutdown=poweroff {machine.append}"
+
+    files = {"image": image}
+    if kernel.arch.kernel == "riscv":
+        files["firmware"] = firmware.image(machine.firmware, arch)
+    elif machine.firmware or machine.repaired_qemu:
+        raise Failure("FIRMWARE and QEMU=repaired are for RISC-V only")
+    files |= {"share": machine.share} if machine.share else {}
+    files |= {"dtb": machine.dtb} if machine.dtb else {}
+    files |= {"qemu": qemu.repaired()} if machine.repaired_qemu and arch == "riscv" else {}
+    files |= {"plugin": qemu.plugin(machine.plugin[0])} if machine.plugin else {}
+    box = roots.tools(kernel.arch.toolchain, **{"job": job, **shares, **files})
+    console = f"stdio,signal=off,mux=on,logfile={box['job']}/console"
+    argv = [box["qemu"] if "qemu" in files else f"qemu-system-{kernel.arch.qemu}"]
+    argv += ["-plugin", ",".join([box["plugin"], *machine.plugin[1:]])] if machine.plugin else []
+    argv += ["-M", kernel.arch.machine, "-m", "1G", "-nodefaults", "-display", "none", "-no-reboot"]
+    argv += ["-cpu", machine.cpu or kernel.arch.cpu]
+    argv += ["-smp", str(machine.smp or (1 if machine.icount else 2))]
+    argv += ["-icount", "shift=0,sleep=off"] if machine.icount else []
+    argv += ["-bios", box["firmware"]] if "firmware" in files else []
+    argv += ["-dtb", box["dtb"]] if machine.dtb else []
+    argv += ["-kernel", box["image"], "-append", append]
+    argv += ["-chardev", (console if shell else f"file,path={box['job']}/console") + ",id=console"]
+    argv += ["-serial", "chardev:console"]
+    argv += [option.format_map(box) for option in machine.options]
+    for name in shares:
+        options = f"local,id={name},security_model=none,multidevs=remap"
+        options += ",path=" + box[name].replace(",", ",,")
+        argv += ["-fsdev", options + ("" if name in ("job", "share") else ",readonly=on")]
+        argv += ["-device", f"virtio-9p-device,fsdev={name},mount_tag={name}"]
+    return box.command(argv)
+
+
+def dump_device_tree(kernel: Kernel, machine: Machine, path: Path) -> None:
+    """Write the device tree that QEMU would give the machine."""
+    dumping = replace(machine, share=path.parent, options=("-M", f"dumpdtb={{share}}/{path.name}"))
+    capture(qemu_command(kernel, dumping, path.parent, kernel.image, shell=False))
+
+
+def watch(process: subprocess.Popen[bytes], job: Path, seconds: float, echo: bool) -> bool:
+    """Wait for QEMU, passing the command's output on. False if time ran out."""
+    deadline = time.monotonic() + seconds
+    with (job / "stdout").open("rb") as out, (job / "stderr").open("rb") as err:
+        while True:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.2)
+            if echo:
+                for source, sink in ((out, sys.stdout), (err, sys.stderr)):
+                    sink.buffer.write(source.read())
+                    sink.flush()
+            if process.returncode is not None or time.monotonic() > deadline:
+                return process.returncode is not None
+
+
+def boot(
+    kernel: Kernel,
+    machine: Machine,
+    command: str | None,
+    *,
+    name: str = "run",
+    echo: bool = False,
+    image: Path | None = None,
+    abrupt: bool = False,
+    expected: str = "(?!)",
+) -> Outcome:
+    """Run `command`, or a shell on the terminal. Any trouble in the kernel is a Failure.
+
+    An `abrupt` command stops the machine itself. Lines that match `expected` are no trouble.
+    """
+    logs = kernel.tree.project / "out" / "logs"
+    logs.mkdir(parents=True, exist_ok=True)
+    log = logs / f"{name}.log"
+    shell = command is None and kernel.has_programs
+    limit = machine.timeout or (24 * 3600 if shell else DEFAULT_TIMEOUT)
+
+    with tempfile.TemporaryDirectory(dir=logs) as folder:
+        job = Path(folder)
+        (job / "init").write_text(read_source(Path(__file__).with_name("guest-init.sh")))
+        for file in ("stdout", "stderr", "console"):
+            (job / file).touch()
+        if command is not None:
+            (job / "command").write_bytes(encode(command + "\n"))
+        if machine.share:
+            (job / "has-share").touch()
+
+        argv = qemu_command(kernel, machine, job, image or kernel.image, shell)
+        stdin = None if shell else subprocess.DEVNULL
+        try:
+            with (
+                (job / "qemu").open("wb") as errors,
+                spawn(argv, stdin=stdin, stderr=errors) as process,
+            ):
+                in_time = watch(process, job, limit, echo)
+        finally:
+            shutil.copy(job / "console", log)
+        console = read_log(log)
+        status = read_log(job / "status").strip() if kernel.has_programs else "0"
+        output = read_log(job / "stdout") + read_log(job / "stderr")
+        complaint = read_log(job / "qemu")
+
+    if in_time and process.returncode:
+        raise Failure(f"QEMU failed:\n{tail(complaint)}")
+    lines = [line for line in console.splitlines() if not re.search(expected, line)]
+    if trouble := next((line for line in lines if TROUBLE.search(line)), ""):
+        problem = f"the guest kernel reported: {trouble.strip()}"
+    elif not in_time:
+        problem = f"the guest did not finish within {limit} s (TIMEOUT sets the limit)"
+    elif not (status or shell or abrupt):
+        problem = "the guest stopped before the command ended"
+    else:
+        return Outcome(int(status or 0), output, console, complaint)
+    raise Failure(f"{problem}\nThe console log ends:\n{tail(console)}\nWhole log: {log}")

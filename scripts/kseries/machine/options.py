@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The machine that a guest gets."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..host import Failure, settings
+from . import firmware
+
+DTB_MAGIC = bytes.fromhex("d00dfeed")
+
+
+def device_tree() -> Path | None:
+    value = settings.path("DTB", folder=False)
+    if value and not value.read_bytes().startswith(DTB_MAGIC):
+        raise Failure(f"DTB={value}: this is no compiled device tree; 'dtc -O dtb' makes one")
+    return value
+
+
+@dataclass(frozen=True)
+class Machine:
+    """How to boot it. Zero and empty stand for the defaults."""
+
+    smp: int = 0
+    cpu: str = ""
+    append: str = ""
+    firmware: Path | str | None = None
+    dtb: Path | None = None
+    timeout: int = 0
+    icount: bool = False
+    share: Path | None = None
+    repaired_qemu: bool = False
+    # The name of a file in platform/qemu/plugins/, and its arguments. It needs the repaired QEMU.
+    plugin: tuple[str, ...] = ()
+    # More arguments for QEMU, in which {share} stands for that folder.
+    options: tuple[str, ...] = ()
+
+    @staticmethod
+    def chosen() -> Machine:
+        return Machine(
+            smp=settings.number("SMP"),
+            cpu=settings.text("CPU"),
+            append=settings.text("APPEND"),
+            firmware=firmware.chosen(),
+            dtb=device_tree(),
+            timeout=settings.number("TIMEOUT"),
+            icount=settings.flag("ICOUNT"),
+            share=settings.path("SHARE", folder=True),
+            repaired_qemu=settings.choice("QEMU", "debian", "repaired") == "repaired",
+        )

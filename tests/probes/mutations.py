@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The safeguards of probes, and the tests that miss each."""
+
+from kseries.harness.mutation import DROP, FALSE, named
+
+MUTATIONS = {
+    "kprobe slot": (
+        *("arch/riscv/kernel/probes/kprobes.c", "free_insn_slot(p->ainsn.api.insn, 0);", DROP),
+        *(named("probes-kunit"), "slot_is_freed"),
+    ),
+    "kprobe in LR/SC": (
+        *("arch/riscv/kernel/probes/kprobes.c", "kprobe_in_lr_sc(insn)", FALSE),
+        *(named("probes-kunit"), "lr_sc"),
+    ),
+}

@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The fences that workloads cause, counted by the emulator and so on an unmodified kernel."""
+
+import re
+from pathlib import Path
+
+from kseries.harness.bench import Bench
+from kseries.harness.table import Row
+
+ARCH = "riscv"
+HERE = Path(__file__).parent
+# In the order of the marks in fences.c. What is outside any of them counts towards the last.
+WORKLOADS = (
+    "boot",
+    "100 execs",
+    "page faults",
+    "mmap loop",
+    "copy-on-write reuse",
+    "mprotect, down",
+    "mprotect, up",
+    "mprotect of a THP, down",
+    "mprotect of a THP, up",
+    "NAPOT first touch",
+    "NAPOT copy-on-write reuse",
+    "module load and unload",
+)
+KINDS = ("fences", "of them full", "remote fences")
+# Unlike sh, bash forks. It sends no remote fence at all until it has moved to a second CPU, which
+# would be left to chance.
+SCRIPT = """
+bash -c '
+    for cpu in $(seq 0 $(($(nproc) - 1))) 0-$(($(nproc) - 1)); do taskset -cp $cpu $$; done
+    /share/fences 1; for i in {1..100}; do /usr/bin/true; done; /share/fences 15
+'
+echo 64 >/sys/kernel/mm/hugepages/hugepages-64kB/nr_hugepages
+/share/fences
+"""
+Counts = dict[tuple[str, str], float]
+
+
+def count(bench: Bench, svvptc: str) -> Counts:
+    kernel = bench.kernel()
+    cpu = f"{bench.machine.cpu or kernel.arch.cpu},svnapot=on,svvptc={svvptc}"
+    with bench.on(smp=bench.machine.smp or 4, cpu=cpu).sharing() as (bench, share):
+        kernel.build_program(HERE / "fences.c", share, "-pthread")
+        kernel.build_module(HERE / "empty_module.c", share)
+        report = bench.on(repaired_qemu=True, plugin=("fences",)).run(SCRIPT).emulator
+    rows = re.findall(r"^mark \d+: (\d+) (\d+) (\d+)", report, re.MULTILINE)
+    counts = {
+        (name, kind): float(value)
+        for name, row in zip(WORKLOADS, rows, strict=False)
+        for kind, value in zip(KINDS, row, strict=True)
+    }
+    both = {("boot and 100 execs", k): counts["boot", k] + counts["100 execs", k] for k in KINDS}
+    return both | counts
+
+
+def measure(bench: Bench) -> list[Row]:
+    without = count(bench.stock(), "off")
+    stock, patched = count(bench.stock(), "on"), count(bench, "on")
+
+    rows = {
+        key: Row(key[0], stock[key], patched[key], key[1], others={"no Svvptc": without[key]})
+        for key in stock
+    }
+    targets = {("boot and 100 execs", "remote fences"): stock["boot and 100 execs", KINDS[2]] / 2}
+    targets |= {(name, "fences"): stock[name, "fences"] for name in ("page faults", "mmap loop")}
+    targets |= {(n, "remote fences"): 0 for n in WORKLOADS if n.endswith(("reuse", "up"))}
+    return [row.at_most(targets[key]) if key in targets else row for key, row in rows.items()]

@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What users take to a board: the patched tree, the package and the kit."""
+
+import gzip
+import re
+import shutil
+
+from kseries.commands import board_kit
+from kseries.commands.check_series.workshop import Workshop
+from kseries.harness.bench import NEVER_IDLE
+from kseries.harness.results import expect
+from kseries.harness.suite import EXACT, RV64, test
+from kseries.host import cache, debian, roots
+from kseries.machine.arches import Variant
+from kseries.machine.board import BoardKernel
+from kseries.stack.apply import apply_to
+
+from tests.sse.common import HOST
+
+UNPACK = "mkdir 'my kit'; cd 'my kit'; tar xzf /share/board-kit.tar.gz\n"
+INSTALL = """set -e
+mkdir -p root/var/lib/dpkg
+dpkg --root=root --log=log --force-script-chrootless --force-bad-path -i /share/linux-image-*.deb
+dpkg --root=root -l | grep '^ii  linux-image'
+cp root/boot/vmlinuz-* /share/vmlinuz; cp root/boot/config-* /share/config
+tar -cf /share/installed.tar -C root lib
+"""
+USE = """set -e
+tar -xmf /share/installed.tar; modprobe -d . riscv_percpu_kunit; grep percpu_kunit /proc/modules
+"""
+
+
+@test("board-kit", RV64, EXACT | HOST | {"timeout": 1800}, full=True, needs="all")
+def whole_kit(bench):
+    """The whole kit passes on one hart, which the tests with exact counts need."""
+    with bench.sharing() as (bench, share):
+        shutil.copy(board_kit.pack(bench.kernel()), share)
+        script = f"{UNPACK}{NEVER_IDLE}board-kit/run.sh >/dev/null; s=$?; cat */report.txt; exit $s"
+        outcome = bench.boot(script, "kunit.enable=1 kunit.autorun=0")
+    report = outcome.output
+    (bench.out / "logs/board-kit-report.txt").write_text(report)
+    yield expect("exit status", outcome.status == 0, report if outcome.status else "")
+    yield expect("verdict", "\nSSE sampling: yes\n" in report)
+    for name in ("run_sse_test.sh", "sse_perf", "sse_sweep", "uprobe_insn", "run_percpu_test.sh"):
+        yield expect(name, re.search(rf"^  {name} +pass: [1-9]", report, re.MULTILINE))
+    for name in ("IP sample", "getppid", "pipe", "pipe with a counter", "this_cpu", "uprobe"):
+        yield expect(name, re.search(rf"^  {name}: .*(ns [\d.]+|\d ns)$", report, re.MULTILINE))
+
+
+@test("board-kit-check", RV64, EXACT, full=True, needs="all")
+def diagnosis(bench):
+    """The kit names what is missing: Sscofpmf, newer firmware, the option, or the series."""
+    machines = {
+        "SSE sampling: yes": {},
+        "lacks Sscofpmf": {"cpu": "rv64,sscofpmf=off"},
+        "has SBI 2.0": {"firmware": roots.opensbi("riscv", "trixie")},
+        "turns it off": {"append": "riscv_pmu_sse=off"},
+    }
+    with bench.sharing() as (bench, share):
+        shutil.copy(board_kit.pack(bench.kernel()), share)
+        for words, machine in machines.items():
+            outcome = bench.on(**machine).boot(f"{UNPACK}board-kit/run.sh check")
+            right = [one for one in machines if one in outcome.output] == [words]
+            right &= outcome.status == bool(machine)
+            yield expect(words, right, "" if right else outcome.output)
+        stock = bench.built(profile="small").stock().boot(f"{UNPACK}board-kit/run.sh check")
+        yield expect("stock kernel", "lacks the sse series" in stock.output and stock.status == 1)
+        output = bench.boot(f"""{UNPACK}board-kit/run.sh sse_usr; echo typo $?
+            printf '#!/bin/sh\\necho not ok 1 broken; exit 1' >board-kit/kselftests/riscv/sse_user
+            board-kit/run.sh sse_user; echo failure $?""").output
+        yield expect("unknown test", "The tests are: " in output and "typo 2" in output)
+        yield expect("failing test", "not ok 1 broken" in output and "failure 1" in output)
+
+
+@test("deb", RV64, full=True, needs="all")
+def package(bench):
+    """The package keeps the user's options, installs, boots, and takes the kit's modules."""
+    theirs = (bench.kernel().folder / ".config").read_text()
+    theirs = re.sub(r"(?m)^(CONFIG_RISCV_(PMU_)?SBI_SSE)=y", r"# \1 is not set", theirs)
+    with bench.sharing() as (bench, share):
+        path = share / "my config.gz"
+        path.write_bytes(gzip.compress(theirs.encode()))
+        kernel = BoardKernel(bench.tree, bench.variant, path)
+        for file in (*kernel.packages(), board_kit.pack(kernel)):
+            shutil.move(file, share)
+
+        installed = bench.boot(INSTALL)
+        yield expect("installs", not installed.status, installed.output * bool(installed.status))
+        if installed.status:
+            return
+        ours = (share / "config").read_text().splitlines()
+        lost = [line for line in theirs.splitlines() if line.endswith("=y") and line not in ours]
+        yield expect("keeps the user's options", not lost, " ".join(lost))
+
+        image = share / "vmlinuz"
+        if image.read_bytes().startswith(b"\x1f\x8b"):
+            image.write_bytes(gzip.decompress(image.read_bytes()))
+        script = f"{USE}{UNPACK}board-kit/run.sh sse_user run_sse_test.sh"
+        output = bench.boot(script, image=image).output
+    yield expect("boots under its own name", re.search(r"Kernel: +\S+-sse\n", output))
+    yield expect("its modules load", re.search(r"^riscv_percpu_kunit \d", output, re.MULTILINE))
+    yield expect("samples through SSE", "SSE sampling: yes" in output)
+    yield expect("the kit's modules fit", re.search(r"run_sse_test.sh +pass: [1-9]", output))
+
+
+@test("other-stable", full=True, needs="all")
+def other_stable_kernels(bench):
+    """Each other stable release that Debian has takes the patches, builds and boots."""
+    tree, base = bench.tree, bench.tree.base
+    apt = debian.archive("stable", [base.debian_suite], "deb-src")
+    names = tree.catalog.names
+    for version in apt.versions("linux"):
+        if version == base.debian_version or version.split(".")[:2] != base.version.split(".")[:2]:
+            continue
+        with bench.sharing() as (_, folder):
+            shop = Workshop(tree, bench.machine, folder)
+            debian.untar(apt.tarball(version, "linux", version), shop.source)
+            apply_to(tree, names, shop.source)
+            kernel = shop.kernel("boot", Variant(tuple(names), profile="bisect"))
+            kernel.configure_as(kernel.fragments(), strict=True)
+            warnings = shop.make(kernel, "Image")
+            shop.boot(kernel)
+            yield expect(version, not warnings, "\n".join(warnings))
+    cache.remove(apt.home)
