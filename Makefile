@@ -1,14 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
-# 'make help' lists the commands. They are in scripts/kseries/cli.py.
+# 'make help' lists the commands. They are in scripts/kseries/commands/.
 
 MAKEFLAGS += --no-builtin-rules
 .NOTPARALLEL:
 
-# Hand CMD over as it was typed, so that $? and $(...) are the guest shell's.
+# Hand these over as they were typed, so that $? and $(...) are the guest shell's.
 given := $(foreach v,$(.VARIABLES),$(if $(findstring command line,$(origin $v)),$v))
 MAKEOVERRIDES :=
 override CMD := $(value CMD)
-export CMD
+override QEMU_ARGS := $(value QEMU_ARGS)
+export CMD QEMU_ARGS
 
 goals := $(or $(MAKECMDGOALS),help)
 .PHONY: $(goals)

@@ -59,7 +59,7 @@ def run(bench, programs, prefix=""):
 def selftests(bench):
     """The kernel's KVM selftests end alike on stock, on ours, and on ours while it samples."""
     folder, programs = build(bench.kernel())
-    bench = bench.on(share=folder, options=("-m", "4G"))
+    bench = bench.on(share=folder, memory="4G")
     before, _ = run(bench.stock(), programs)
     ours, overflows = run(bench, programs)
     yield from stock.compare(before, ours, None)

@@ -32,7 +32,7 @@ def harts(svvptc, accessed):
 @test("tlb-kunit-debug", DEBUG, AIA | harts("on", "svade"), full=True, note="debug kernel")
 def kunit(bench):
     """For each page size, an upgrade fences only this hart, and a downgrade flushes them all."""
-    return bench.on(HUGE_PAGES, ("-m", "3G")).kunit("riscv_tlb")
+    return bench.on(HUGE_PAGES, memory="3G").kunit("riscv_tlb")
 
 
 @test("tlb", RV64, harts("on", "svadu"))
@@ -71,6 +71,6 @@ def mm_selftests(bench):
     bench = bench.on(share=stock.build(bench.kernel(), "mm", MM), timeout=1800)
     commands = {name: f"/share/mm/{name} {options}" for name, options in MM.items()}
     commands |= {f"stress-ng {s.split()[0]}": f"stress-ng --verify -t 3 --{s}" for s in STRESSORS}
-    bench = bench.on("proc_mem.force_override=always", ("-m", "2G"))
+    bench = bench.on("proc_mem.force_override=always", memory="2G")
     known = {"madv_populate": "one case expects a write-only mapping not to be readable"}
     return stock.against_stock(bench, stock.script(commands), known=known)

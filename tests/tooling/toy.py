@@ -37,6 +37,13 @@ def snapshot(folder, skip=("linux", "out", "scripts", ".git")):
     }
 
 
+def users_environment():
+    """Without what the make that runs the tests was told, except where to get its tools."""
+    outer = {*VARIABLES, "MAKEFLAGS", "MAKELEVEL", "MFLAGS"}
+    outer -= {"XDG_CACHE_HOME", "MIRROR", "TARBALL", "TOOLCHAIN", "USE_CCACHE"}
+    return {name: value for name, value in os.environ.items() if name not in outer}
+
+
 def edit(path, old, new):
     text = path.read_text()
     assert old in text
@@ -74,9 +81,7 @@ class Toy(unittest.TestCase):
         host.mkdir(parents=True)
         shutil.copy(library, host)
 
-        outer = (*VARIABLES, "MAKEFLAGS", "MAKELEVEL", "MFLAGS")
-        self.env = {name: value for name, value in os.environ.items() if name not in outer}
-        self.env |= {
+        self.env = users_environment() | {
             "XDG_CACHE_HOME": str(self.top / "cache"),
             "GIT_CONFIG_GLOBAL": str(self.top / "gitconfig"),
             "TARBALL": str(self.tarball),
@@ -109,7 +114,7 @@ class Toy(unittest.TestCase):
         process = self.start("make", *args)
         output = process.communicate(timeout=120)[0]
         self.assertNotEqual(process.returncode, 0, output)
-        self.assertNotIn("Traceback", output)
+        self.assertNotRegex(output, "(?m)^Traceback")
         for word in words:
             self.assertIn(word, output)
         self.assertEqual(snapshot(self.project), before)

@@ -18,8 +18,11 @@ VARIABLES = {
     "CMD": "what 'make run' runs under sh, taken literally",
     "SHARE": "a folder that the guest sees at /share",
     "SMP": "number of CPUs (default 2, or 1 with ICOUNT=1)",
+    "MEM": "the guest's memory (default 1G)",
+    "PACKAGES": "more Debian packages for the guest",
     "CPU": "QEMU's -cpu",
     "QEMU": "repaired builds a QEMU in which events can interrupt KVM guests (RV64)",
+    "QEMU_ARGS": "more arguments for QEMU, quoted as in a shell",
     "APPEND": "more kernel arguments",
     "FIRMWARE": f"debian (default), an OpenSBI fw_dynamic.bin, or {', '.join(FIRMWARES)}",
     "DTB": "a compiled device tree, in place of QEMU's own",
@@ -29,6 +32,7 @@ VARIABLES = {
     "BENCH": "the one benchmark to run",
     "STAGE": "the one part of 'make check-series' to run: patches, ends or together",
     "MINUTES": "how long 'make soak' runs (default 30)",
+    "M": "the folder of your module, for 'make module'",
     "LINUX": "the tree for 'make apply'",
     "CONFIG": "your kernel configuration, for 'make deb' and 'make board-kit'",
     "SIGNOFF": "1 adds your Signed-off-by in 'make mbox'",
@@ -41,7 +45,7 @@ VARIABLES = {
 }
 
 
-def module(command: str) -> ModuleType:
+def load(command: str) -> ModuleType:
     return importlib.import_module(f".{command.replace('-', '_')}", __name__)
 
 
@@ -56,7 +60,7 @@ def main(command: str, *variables: str) -> int:
                 spelt = word.upper() if kind == "variable" else word
                 advice = settings.suggest(spelt, known, "'make help' lists them")
                 raise Failure(f"there is no {kind} {word}; {advice}")
-        return module(command).main() or 0
+        return load(command).main() or 0
     except (Failure, OSError) as error:
         say(f"error: {error}")
         return 1

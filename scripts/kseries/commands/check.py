@@ -16,6 +16,7 @@ from ..stack.tree import Tree
 CHECKPATCH = "scripts/checkpatch.pl --strict --no-signoff --terse"
 # linux/ has none of the history that a Fixes: tag names.
 CHECKPATCH += " --ignore FILE_PATH_CHANGES,UNKNOWN_COMMIT_ID"
+LAYERS = ("commands", "harness", "machine", "stack", "host")
 NEEDS_NO_SPDX = re.compile(
     r"COPYING|.*\.(md|svg|patch)|patches/.*/cover\.txt|tools/.*/(config|settings|\.gitignore)"
 )
@@ -127,13 +128,23 @@ def mypy(tree: Tree) -> None:
     lint(tree, "mypy", *options, "scripts/kseries", *benchmarks)
 
 
+def layers(tree: Tree) -> None:
+    """Each package imports only those after it in LAYERS, and none of them a test."""
+    for place, layer in enumerate(LAYERS):
+        above = "|".join(["tests", *LAYERS[:place]])
+        pattern = rf"(?m)^ *(from|import) (kseries)?\.*( import )?({above})\b.*"
+        for path in tree.project.glob(f"scripts/kseries/{layer}/**/*.py"):
+            if found := re.search(pattern, path.read_text()):
+                raise Failure(f"{path} imports against the order of the packages: {found[0]}")
+
+
 def shellcheck(tree: Tree) -> None:
     lint(tree, "shellcheck", ".ci/run", *(n for n in project_files(tree) if n.endswith(".sh")))
 
 
 CHECKS: list[Callable[[Tree], None]] = [
     *(round_trip, trailers, maintainers, licences),
-    *(checkpatch, kernel_doc, sparse, ruff, mypy, shellcheck),
+    *(checkpatch, kernel_doc, sparse, ruff, mypy, layers, shellcheck),
 ]
 
 

@@ -7,5 +7,5 @@ from ..host import settings
 
 
 def main() -> None:
-    for test in suite.select(Bench.chosen(), settings.text("TEST"), full=True):
+    for test in suite.select(Bench.chosen(), settings.words("TEST"), full=True):
         print(f"{test.name:26} {'full ' if test.full else 'quick'} {test.shows}")

@@ -8,4 +8,4 @@ from ..host import settings
 
 def main(full: bool = False) -> int:
     user = Bench.chosen()
-    return runner.run(user, suite.select(user, settings.text("TEST"), full))
+    return runner.run(user, suite.select(user, settings.words("TEST"), full))

@@ -119,8 +119,8 @@ def all_tests(tree: Tree) -> dict[str, Test]:
     return tests
 
 
-def select(user: Bench, wanted: str, full: bool) -> list[Test]:
-    """The tests that TEST=`wanted` stands for. Without it, those of the chosen series.
+def select(user: Bench, patterns: list[str], full: bool) -> list[Test]:
+    """The tests that the words of TEST stand for. Without any, those of the chosen series.
 
     A name or glob picks among the chosen series' tests, or among all if it matches none of those.
     """
@@ -128,10 +128,10 @@ def select(user: Bench, wanted: str, full: bool) -> list[Test]:
     series = set(user.variant.series)
     series |= {"all"} if series == set(user.tree.catalog.names) else set()
     chosen = [name for name, one in tests.items() if one.needs <= series]
-    if not wanted.strip(", "):
+    if not patterns:
         return [tests[name] for name in chosen if full or not tests[name].full]
     names = []
-    for pattern in wanted.replace(",", " ").split():
+    for pattern in patterns:
         matches = fnmatch.filter(chosen, pattern) or fnmatch.filter(tests, pattern)
         if not matches:
             advice = settings.suggest(pattern, tests, "'make list-tests' lists them")

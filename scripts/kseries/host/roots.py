@@ -61,8 +61,9 @@ def tools(name: str, **folders: Path) -> Sandbox:
     return Sandbox(root, folders)
 
 
-def guest(arch: str = "riscv64") -> Path:
-    return debian.root(f"guest-{arch}", ["trixie"], GUEST.split(), LINKS | GUEST_LINKS, arch)
+def guest(arch: str = "riscv64", more: tuple[str, ...] = ()) -> Path:
+    packages = [*GUEST.split(), *more]
+    return debian.root(f"guest-{arch}", ["trixie"], packages, LINKS | GUEST_LINKS, arch)
 
 
 def programs(name: str, arch: str, packages: str) -> Path:

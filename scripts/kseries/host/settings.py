@@ -3,6 +3,7 @@
 
 import difflib
 import os
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -16,6 +17,18 @@ def suggest(word: str, choices: Iterable[str], otherwise: str) -> str:
 
 def text(name: str) -> str:
     return os.environ.get(name, "")
+
+
+def words(name: str) -> list[str]:
+    return text(name).replace(",", " ").split()
+
+
+def arguments(name: str) -> tuple[str, ...]:
+    """Split as a shell would, but with nothing expanded."""
+    try:
+        return tuple(shlex.split(text(name)))
+    except ValueError as error:
+        raise Failure(f"{name}={text(name)}: {error}") from error
 
 
 def choice(name: str, default: str, *others: str) -> str:

@@ -38,7 +38,8 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
     append = f"console={kernel.arch.console} earlycon panic=-1 nmi_watchdog=0"
     shares: dict[str, Path] = {}
     if kernel.has_programs:
-        shares = {"root": roots.guest(kernel.arch.debian), "job": job, "kernel": kernel.payload}
+        root = roots.guest(kernel.arch.debian, machine.packages)
+        shares = {"root": root, "job": job, "kernel": kernel.payload}
         shares |= {"share": machine.share} if machine.share else {}
         append += f" root=root rootfstype=9p rootflags={NINE_P},cache=loose ro init=/bin/sh"
         append += f' {machine.append} -- -c "mount -t tmpfs mnt /mnt; mkdir /mnt/job;'
@@ -59,8 +60,8 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
     console = f"stdio,signal=off,mux=on,logfile={box['job']}/console"
     argv = [box["qemu"] if "qemu" in files else f"qemu-system-{kernel.arch.qemu}"]
     argv += ["-plugin", ",".join([box["plugin"], *machine.plugin[1:]])] if machine.plugin else []
-    argv += ["-M", kernel.arch.machine, "-m", "1G", "-nodefaults", "-display", "none", "-no-reboot"]
-    argv += ["-cpu", machine.cpu or kernel.arch.cpu]
+    argv += ["-M", kernel.arch.machine, "-nodefaults", "-display", "none", "-no-reboot"]
+    argv += ["-m", machine.memory or "1G", "-cpu", machine.cpu or kernel.arch.cpu]
     argv += ["-smp", str(machine.smp or (1 if machine.icount else 2))]
     argv += ["-icount", "shift=0,sleep=off"] if machine.icount else []
     argv += ["-bios", box["firmware"]] if "firmware" in files else []
@@ -74,7 +75,7 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
         options += ",path=" + box[name].replace(",", ",,")
         argv += ["-fsdev", options + ("" if name in ("job", "share") else ",readonly=on")]
         argv += ["-device", f"virtio-9p-device,fsdev={name},mount_tag={name}"]
-    return box.command(argv)
+    return box.command([*argv, *machine.user_options])
 
 
 def dump_device_tree(kernel: Kernel, machine: Machine, path: Path) -> None:

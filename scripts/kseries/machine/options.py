@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,13 +20,30 @@ def device_tree() -> Path | None:
     return value
 
 
+def memory() -> str:
+    value = settings.text("MEM")
+    if value and not re.fullmatch(r"[1-9]\d*[MG]?", value, re.IGNORECASE):
+        raise Failure(f"MEM={value}: use a size such as 512M or 4G")
+    return value
+
+
+def packages() -> tuple[str, ...]:
+    names = settings.words("PACKAGES")
+    for name in names:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", name):
+            raise Failure(f"PACKAGES: {name} is not the name of a Debian package")
+    return tuple(sorted(set(names)))
+
+
 @dataclass(frozen=True)
 class Machine:
     """How to boot it. Zero and empty stand for the defaults."""
 
     smp: int = 0
     cpu: str = ""
+    memory: str = ""
     append: str = ""
+    packages: tuple[str, ...] = ()
     firmware: Path | str | None = None
     dtb: Path | None = None
     timeout: int = 0
@@ -36,12 +54,17 @@ class Machine:
     plugin: tuple[str, ...] = ()
     # More arguments for QEMU, in which {share} stands for that folder.
     options: tuple[str, ...] = ()
+    # The user's, which are taken literally.
+    user_options: tuple[str, ...] = ()
 
     @staticmethod
     def chosen() -> Machine:
         return Machine(
             smp=settings.number("SMP"),
             cpu=settings.text("CPU"),
+            memory=memory(),
+            packages=packages(),
+            user_options=settings.arguments("QEMU_ARGS"),
             append=settings.text("APPEND"),
             firmware=firmware.chosen(),
             dtb=device_tree(),

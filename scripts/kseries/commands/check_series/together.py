@@ -33,6 +33,6 @@ def steps(shop: Workshop) -> Iterator[tuple[str, Step]]:
     files = sorted(path for pattern in patterns for path in tree.project.glob(pattern))
     setting = (shop.machine, [path.read_bytes() for path in files])
     yield "all", Step("defconfig", (shop.kernel_id(commit), shop.machine), defconfig)
-    for test in suite.select(clang, "", full=False):
+    for test in suite.select(clang, [], full=False):
         run = functools.partial(passes, test)
         yield "all", Step(f"{test.name} with Clang", (shop.tree_id(commit), setting), run)
