@@ -11,15 +11,16 @@ from pathlib import Path
 
 from ..harness.bench import Bench
 from ..harness.plot import label, svg
-from ..host import Failure, say, tail
+from ..host import Failure, debian, roots, say, tail
 
 ROUTES = {"interrupt": "riscv_pmu_sse=off", "SSE": "riscv_pmu_sse=on"}
 # Where interrupts come back on after the scheduler's critical sections.
 ENABLE_POINTS = ("finish_task_switch", "_raw_spin_unlock_irqrestore")
 ROWS = 12
 SCRIPT = """set -e
-perf record -q -a -e cycles -F 999 -o perf.data -- perf bench sched pipe -l 150000 >/dev/null
-perf script -i perf.data --show-lost-events -F pid,ip,sym >/share/samples
+perf record -q -a -g -e cycles -F 999 -o perf.data -- perf bench sched pipe -l 150000 >/dev/null
+perf script -i perf.data --show-lost-events -G -F pid,ip,sym >/share/samples
+perf script -i perf.data -F pid,ip,sym >/share/chains
 cp perf.data /proc/kallsyms /share
 """
 
@@ -58,6 +59,17 @@ class Profile:
         ]
 
 
+def flame_graph(route: str, script: str) -> str:
+    """From 'perf script' with callchains, without the idle task. flamegraph.pl draws it."""
+    chains = re.findall(r"^ *[1-9]\d* *\n((?:\t.*\n)+)", script, re.MULTILINE)
+    stacks = [[frame.split()[1].split(".")[0] for frame in chain.splitlines()] for chain in chains]
+    folded = "".join(f"{';'.join(reversed(stack))} 1\n" for stack in stacks)
+    tool = debian.package("libdevel-nytprof-perl", "trixie") / "usr/share/perl5/Devel/NYTProf"
+    title = f"perf bench sched pipe, delivery by {route} (QEMU)"
+    box = roots.tools("toolchain", tool=tool)
+    return box.shell('perl flamegraph.pl --title "$1"', title, cwd="tool", stdin=folded)
+
+
 def record(bench: Bench, route: str, keep: Path | None = None) -> Profile:
     """One run with ICOUNT, so cycles are instructions. The route "stock" takes what it gets."""
     with replace(bench, name=f"pipe-{route.lower()}").sharing() as (bench, share):
@@ -72,6 +84,8 @@ def record(bench: Bench, route: str, keep: Path | None = None) -> Profile:
         if keep:
             (share / "perf.data").replace(keep / f"perf-{route.lower()}.data")
             (share / "kallsyms").replace(keep / "kallsyms")
+            graph = flame_graph(route, (share / "chains").read_text())
+            (keep / f"flame-{route.lower()}.svg").write_text(graph)
         return Profile.parse(route, (share / "samples").read_text())
 
 
@@ -125,4 +139,4 @@ def main() -> None:
         profiles.append(record(user, route, keep=user.out))
     (user.out / "demo.svg").write_text(picture(profiles))
     print(f"\n{table(profiles)}\n")
-    print("In out/: demo.svg, perf-interrupt.data, perf-sse.data, and the kallsyms for them.")
+    print("In out/: demo.svg, flame-*.svg, perf-*.data, and the kallsyms for them.")
