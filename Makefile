@@ -9,7 +9,8 @@ given := $(foreach v,$(.VARIABLES),$(if $(findstring command line,$(origin $v)),
 MAKEOVERRIDES :=
 override CMD := $(value CMD)
 override QEMU_ARGS := $(value QEMU_ARGS)
-export CMD QEMU_ARGS
+override ARGS := $(value ARGS)
+export CMD QEMU_ARGS ARGS
 
 goals := $(or $(MAKECMDGOALS),help)
 .PHONY: $(goals)

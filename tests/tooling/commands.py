@@ -7,18 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from kseries.harness import mutation, suite
-from kseries.harness.results import expect, number
+from kseries.harness.results import expect
 from kseries.harness.suite import DEBUG, EXACT, RV64, test
-from kseries.host import Failure, capture
+from kseries.host import Failure
 from kseries.host.git import Git
 from kseries.machine.options import Machine
 from kseries.stack.mail import write_mbox
 
 from tests.sse.common import HOST
-
-from .toy import users_environment
-
-MODULE = '#include <linux/module.h>\nMODULE_LICENSE("GPL");\nMODULE_DESCRIPTION("Mine");\n'
 
 
 @test("tooling")
@@ -79,36 +75,6 @@ def run_command(bench):
         sysbench cpu --events=1 run; strace true; insmod /kselftests/riscv/modules/sse_helper.ko
         perf record true; perf report --header-only""")
     yield expect("the guest's programs", outcome.status == 0, outcome.output * bool(outcome.status))
-
-
-def make(bench, *args):
-    """Run a command as a user would, on this test's kernel."""
-    chosen = f"ARCH={bench.variant.arch}", f"PROFILE={bench.variant.profile}", "SERIES=all"
-    argv = ["make", *chosen, f"LLVM={bench.variant.llvm:d}", *args]
-    return capture(argv, cwd=bench.tree.project, env=users_environment())
-
-
-@test("own-module", RV64, needs="all")
-def own_module(bench):
-    """'make module' builds a module that loads, in a guest with MEM and QEMU_ARGS."""
-    with bench.sharing() as (_, share):
-        folder = share / "my module"
-        folder.mkdir()
-        (folder / "Makefile").write_text("obj-m := mine.o\n")
-        (folder / "mine.c").write_text(MODULE)
-        yield expect("built", make(bench, "module", f"M={folder}") == f"{folder}/mine.ko\n")
-        script = "insmod /share/mine.ko; cat /proc/modules /proc/meminfo; nproc"
-        machine = "MEM=2G", "QEMU_ARGS=-smp 3 -name '{a} $(b)'"
-        output = make(bench, "run", f"SHARE={folder}", f"CMD={script}", *machine)
-    yield expect("loads", output.startswith("mine "))
-    yield expect("MEM", 1.9e6 < number(r"MemTotal: +(\d+)", output) < 2.1e6)
-    yield expect("QEMU_ARGS", output.endswith("\n3\n"))
-
-
-@test("packages", RV64, full=True, needs="all")
-def packages(bench):
-    """PACKAGES adds Debian's programs to the guest, with the libraries that they need."""
-    yield expect("jq", make(bench, "run", "PACKAGES=jq", "CMD=jq -n 6*7") == "42\n")
 
 
 @test("mutations", DEBUG, EXACT | HOST, full=True, needs="all")

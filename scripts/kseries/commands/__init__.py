@@ -2,6 +2,7 @@
 """The make commands: one module for each, whose docstring starts with its line in 'make help'."""
 
 import importlib
+import os
 import pkgutil
 import signal
 from types import ModuleType
@@ -28,6 +29,8 @@ VARIABLES = {
     "DTB": "a compiled device tree, in place of QEMU's own",
     "TIMEOUT": "seconds that a guest may run",
     "ICOUNT": "1 is deterministic: one instruction per guest nanosecond",
+    "GDB": "1 builds with debug information, and makes 'make run' wait for 'make gdb'",
+    "ARGS": "the arguments for 'make perf' and 'make gdb', quoted as in a shell",
     "TEST": "the tests to run: names or globs, such as 'kunit,tlb*'",
     "BENCH": "the one benchmark to run",
     "STAGE": "the one part of 'make check-series' to run: patches, ends or together",
@@ -53,6 +56,9 @@ def main(command: str, *variables: str) -> int:
     """`variables` are the names that were set on make's command line."""
     for stop in STOP_SIGNALS:
         signal.signal(stop, signal.default_int_handler)
+    # Cross-compilers' set-up scripts export GDB as the name of a program.
+    if "GDB" not in variables and settings.text("GDB") != "1":
+        os.environ.pop("GDB", None)
     words = [("command", command, COMMANDS), *(("variable", v, [*VARIABLES]) for v in variables)]
     try:
         for kind, word, known in words:

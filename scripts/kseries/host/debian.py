@@ -151,6 +151,7 @@ def root(
         for mount_point in ("mnt", "share"):
             (target / mount_point).mkdir(exist_ok=True)
         for link, destination in links.items():
+            (target / link).parent.mkdir(parents=True, exist_ok=True)
             (target / link).unlink(missing_ok=True)
             (target / link).symlink_to(destination)
 

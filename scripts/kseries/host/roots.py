@@ -48,6 +48,7 @@ TOOLS = {
     "packager-arm64": BUILD + ARM + PACKAGING,
     "sphinx": "?essential mawk make perl python3-sphinx python3-yaml",
     "b4": "?essential mawk git b4",
+    "gdb": "?essential mawk gdb-multiarch",
     "linters": "?essential mawk perl git mypy shellcheck python3-ply python3-git",
 }
 GUEST = "?essential mawk mount procps busybox kmod linux-perf rt-tests stress-ng sysbench strace"
@@ -69,6 +70,13 @@ def guest(arch: str = "riscv64", more: tuple[str, ...] = ()) -> Path:
 def programs(name: str, arch: str, packages: str) -> Path:
     """A root of its own for programs that few guests need. Share it, and chroot into it."""
     return debian.root(f"{name}-{arch}", ["trixie"], ["base-files", *packages.split()], {}, arch)
+
+
+def perf(**folders: Path) -> Sandbox:
+    """Debian forky's perf. Its /symfs has the mounts guest, share and kernel as a guest has."""
+    links = {"symfs/usr": "/mnt/guest/usr", "symfs/share": "/mnt/share", "symfs/mnt": "/mnt"}
+    packages = ["?essential", "mawk", "less", "linux-perf", "binutils-multiarch"]
+    return Sandbox(debian.root("perf", ["forky"], packages, LINKS | links), folders)
 
 
 def sparse() -> Path:

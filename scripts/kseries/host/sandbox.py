@@ -5,9 +5,11 @@ from __future__ import annotations
 
 import functools
 import os
+import signal
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 from . import Argv, Failure, capture
 
@@ -49,6 +51,12 @@ class Sandbox:
         pairs = [word for name, path in self.mounts.items() for word in (path, self[name])]
         script = Path(__file__).with_suffix(".sh")
         return [*unshare(), "sh", script, self.root, *pairs, "--", *rest]
+
+    def become(self, argv: Argv, cwd: str) -> NoReturn:
+        """Hand this process over to an interactive program, which then gets Ctrl-C itself."""
+        command = [str(word) for word in self.command(argv, cwd=self[cwd])]
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        os.execvp(command[0], command)
 
     def shell(self, script: str, *args: str, cwd: str, stdin: str = "", what: str = "") -> str:
         """Run a short script in the mount `cwd`, and return its output."""

@@ -66,10 +66,9 @@ class Variant:
     arch: str = "riscv"
     profile: str = "default"
     llvm: bool = False
+    gdb: bool = False
 
     @staticmethod
     def chosen(series: Iterable[str]) -> Variant:
-        profile = settings.choice("PROFILE", *PROFILES)
-        return Variant(
-            tuple(series), settings.choice("ARCH", *ARCHES), profile, settings.flag("LLVM")
-        )
+        arch, profile = settings.choice("ARCH", *ARCHES), settings.choice("PROFILE", *PROFILES)
+        return Variant(tuple(series), arch, profile, settings.flag("LLVM"), settings.flag("GDB"))

@@ -38,6 +38,7 @@ class Kernel:
         self.full = list(variant.series) == tree.catalog.names
         series = "all" if self.full else "+".join(variant.series) or "none"
         self.name = f"{variant.arch}-{variant.profile}-{series}-{'llvm' if variant.llvm else 'gcc'}"
+        self.name += "-gdb" * variant.gdb
         out = tree.project / "out"
         self.folder = folder or out / "build" / self.name
         self.source = source or (tree.path if self.full else out / "trees" / series)

@@ -29,7 +29,7 @@ def fragment_names(variant: Variant) -> list[str]:
     """In the order that docs/commands.md gives."""
     arch = ARCHES[variant.arch]
     arches = ["any-riscv", variant.arch] if arch.kernel == "riscv" else [variant.arch]
-    parts = [variant.profile, *(["llvm"] if variant.llvm else [])]
+    parts = [variant.profile, *["llvm"] * variant.llvm, *["gdb"] * variant.gdb]
     profiles = [name for part in parts for name in (part, *(f"{a}-{part}" for a in arches))]
     names = []
     if variant.profile in BARE_PROFILES:
@@ -49,7 +49,7 @@ def paths(project: Path, variants: Iterable[Variant]) -> list[Path]:
 @functools.cache
 def refuse_unread(project: Path, *series: str) -> None:
     kinds = product(ARCHES, PROFILES + BARE_PROFILES)
-    read = set(paths(project, (Variant(series, *kind, llvm=True) for kind in kinds)))
+    read = set(paths(project, (Variant(series, *kind, llvm=True, gdb=True) for kind in kinds)))
     # An editor's hidden and backup files are no fragments.
     files = {path for path in project.glob("configs/**/[!.]*[!~]") if path.is_file()}
     if unread := sorted(str(path.relative_to(project)) for path in files - read):

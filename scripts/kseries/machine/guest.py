@@ -17,6 +17,7 @@ from .build import Kernel
 from .options import Machine
 
 DEFAULT_TIMEOUT = 600
+GDB_SOCKET = "gdb.socket"
 NINE_P = "trans=virtio,msize=512000"
 TROUBLE = re.compile(
     r"Kernel panic|Oops|kernel BUG|\bBUG: |\bWARNING: |Unable to handle kernel|"
@@ -54,6 +55,7 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
         raise Failure("FIRMWARE and QEMU=repaired are for RISC-V only")
     files |= {"share": machine.share} if machine.share else {}
     files |= {"dtb": machine.dtb} if machine.dtb else {}
+    files |= {"build": kernel.folder} if machine.stopped else {}
     files |= {"qemu": qemu.repaired()} if machine.repaired_qemu and arch == "riscv" else {}
     files |= {"plugin": qemu.plugin(machine.plugin[0])} if machine.plugin else {}
     box = roots.tools(kernel.arch.toolchain, **{"job": job, **shares, **files})
@@ -69,6 +71,9 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
     argv += ["-kernel", box["image"], "-append", append]
     argv += ["-chardev", (console if shell else f"file,path={box['job']}/console") + ",id=console"]
     argv += ["-serial", "chardev:console"]
+    if machine.stopped:
+        socket = f"{box['build']}/{GDB_SOCKET}".replace(",", ",,")
+        argv += ["-S", "-gdb", f"unix:{socket},server=on,wait=off"]
     argv += [option.format_map(box) for option in machine.options]
     for name in shares:
         options = f"local,id={name},security_model=none,multidevs=remap"
@@ -118,7 +123,7 @@ def boot(
     logs.mkdir(parents=True, exist_ok=True)
     log = logs / f"{name}.log"
     shell = command is None and kernel.has_programs
-    limit = machine.timeout or (24 * 3600 if shell else DEFAULT_TIMEOUT)
+    limit = machine.timeout or (24 * 3600 if shell or machine.stopped else DEFAULT_TIMEOUT)
 
     with tempfile.TemporaryDirectory(dir=logs) as folder:
         job = Path(folder)

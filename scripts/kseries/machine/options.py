@@ -50,6 +50,8 @@ class Machine:
     icount: bool = False
     share: Path | None = None
     repaired_qemu: bool = False
+    # Stop before the first instruction, and wait for gdb on a socket in the kernel's build folder.
+    stopped: bool = False
     # The name of a file in platform/qemu/plugins/, and its arguments. It needs the repaired QEMU.
     plugin: tuple[str, ...] = ()
     # More arguments for QEMU, in which {share} stands for that folder.
