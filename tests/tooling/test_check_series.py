@@ -8,9 +8,10 @@ import tempfile
 import unittest
 from unittest import mock
 
-from kseries.commands.check_series import run_steps
+from kseries.commands.check_series import patches, run_steps
 from kseries.commands.check_series.workshop import Step, warnings
 from kseries.host import Failure
+from kseries.machine.arches import Variant
 
 
 class CheckSeries(unittest.TestCase):
@@ -38,6 +39,20 @@ class CheckSeries(unittest.TestCase):
             ran.clear()
             self.assertEqual(run_steps([step("a", 1), step("b", 1), step("c", 2), step("d", 1)]), 0)
         self.assertEqual(ran, ["a", "c", "d"])
+
+    def test_only_a_file_that_never_built_is_compiled_on_all_series(self):
+        def compiles(*outcomes):
+            with (
+                mock.patch.object(patches, "compile_touched", side_effect=outcomes),
+                mock.patch.object(patches, "assemble"),
+            ):
+                kernel = mock.Mock(variant=Variant(()))
+                return patches.compile_patch(mock.MagicMock(), kernel, "patch", ["a.c"])
+
+        after, before = Failure("after"), Failure("before")
+        self.assertRaisesRegex(Failure, "after", compiles, after, set(), set())
+        self.assertRaisesRegex(Failure, "a.c: warning", compiles, after, before, {"a.c: warning"})
+        self.assertEqual(compiles(after, before, {"b.h: warning"}), set())
 
     def test_a_warning_that_has_moved_is_not_new(self):
         log = "  CC  a.o\n/mnt/linux/a.c:{0}:5: warning: unused\nWarning: a.c:{0} not described\n"

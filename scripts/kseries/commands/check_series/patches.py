@@ -6,12 +6,14 @@ import hashlib
 import re
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from ...host import Failure, cache, read_log, roots
 from ...machine.arches import Variant
 from ...machine.build import Kernel, selftest_targets
 from ...stack.mail import write_mbox
+from ...stack.tree import assemble
 from .. import check
 from .workshop import Stack, Step, Workshop, refuse, warnings
 
@@ -96,6 +98,22 @@ def compile_touched(shop: Workshop, kernel: Kernel, commit: str, paths: list[str
     return found
 
 
+def compile_patch(shop: Workshop, kernel: Kernel, commit: str, paths: list[str]) -> set[str]:
+    """A file that does not build before the patch either is compiled on top of all series."""
+    try:
+        return compile_touched(shop, kernel, commit, paths)
+    except Failure as error:
+        try:
+            compile_touched(shop, kernel, f"{commit}^", paths)
+        except Failure:
+            tree, names = shop.tree, shop.tree.catalog.names
+            whole = shop.kernel("warnings", replace(kernel.variant, series=tuple(names)))
+            found = compile_touched(shop, whole, assemble(tree.git, tree.store, names), paths)
+            refuse({line for line in found if line.startswith(tuple(paths))})
+            return set()
+        raise error from None
+
+
 def kernel_doc(shop: Workshop, commit: str, paths: list[str]) -> set[str]:
     shop.checkout(commit)
     code = [path for path in paths if path.endswith((".c", ".h")) and (shop.source / path).exists()]
@@ -131,7 +149,7 @@ def steps(shop: Workshop, stack: Stack) -> Iterator[tuple[str, Step]]:
     known: dict[Kernel, set[str]] = {kernel: set() for kernel in kernels.values()}
 
     def no_new_warning(kernel: Kernel, before: str, commit: str, paths: list[str]) -> None:
-        found = compile_touched(shop, kernel, commit, paths)
+        found = compile_patch(shop, kernel, commit, paths)
         if found - known[kernel]:
             try:
                 known[kernel] |= compile_touched(shop, kernel, stack.commits[0], paths)
