@@ -97,20 +97,24 @@ MUTATIONS = {
         ),
         *(named("hibernation"), HANG),
     ),
+    # Firmware enters the new kernel at the old one's handler, whatever lies there now.
     "release for kexec": (
         *(DRIVER("_cpu"), "!sse_is_global(event) || last", FALSE),
-        *(named("kexec"), oops("Kernel stack overflow", "sse_entry")),
+        *(named("kexec"), HANG + "|" + oops("Kernel stack overflow", "sse_entry")),
     ),
     "reclaim": (DRIVER("_cpu"), "sse_reclaim(0);", DROP, named("reclaim"), "route"),
     "mask for a kprobe": without_mask(PATCH, swept("patch-kprobe"), oops("illegal instruction")),
-    "mask for a trampoline": without_mask(PATCH, swept("patch-bpf"), "no event in the write"),
+    # Half of a call jumps to wherever a register happens to point.
+    "mask for a trampoline": without_mask(
+        PATCH, swept("patch-bpf"), "no event in the write|" + oops("kernel paging request")
+    ),
     "mask for the debugger": without_mask(
         *("arch/riscv/kernel/kgdb.c", named("kgdb-breakpoint")),
         oops("kgdb_reenter_check") + "|" + STRAY_BREAKPOINT,
     ),
     "way out for a straggler": (
         *(PATCH, "masked && patch_text_withdraw(patch)", FALSE),
-        *(named("nmi-kunit"), "straggler|" + oops("detected stalls", "multi_cpu_stop")),
+        *(named("nmi-kunit"), f"straggler|{HANG}"),
     ),
     "period of a guest's counter": (
         *(PMU, "(s64)hwc->sample_period > 0", TRUE),
@@ -122,7 +126,7 @@ MUTATIONS = {
     ),
     "interrupt handed back": (
         *(PMU, "pmu_sse_irq_is_delegated() && sse_event_is_live(pmu_sse_event)", FALSE),
-        *(named("idle-1.7"), HANG + "|" + oops("soft lockup")),
+        *(named("idle-1.7"), HANG),
     ),
     "end of a storm": (
         *(PMU, "++state->fruitless > PMU_SSE_STORM", FALSE),

@@ -25,8 +25,8 @@ from .suite import Run
 Mutations = dict[str, tuple[str, str, str, Run, str]]
 
 # A mutation may wreck the guest before any check gets to speak. It then names how the guest
-# ends, and its test is first run with nothing removed.
-HANG = "the guest did not finish"
+# ends, and its test is first run with nothing removed. A watchdog may report a hang first.
+HANG = "the guest (did not finish|kernel reported: .*(soft lockup|detected stalls))"
 # How to rewrite a statement, a condition that must hold, and one that must not.
 DROP, TRUE, FALSE = "if (!ON) {}", "(ON || ({}))", "(!ON && ({}))"
 SWITCH = "kernel/params.c"
