@@ -201,18 +201,24 @@ static void percpu_test_migration(struct kunit *test)
 	sched_set_fifo(current);
 
 	for (void *insn = op->run; insn < end; insn += GET_INSN_LENGTH(*(u16 *)insn)) {
-		int which, tries = 200;
-
-		do
-			which = try_at(test, &trial, insn);
-		while (which == -EAGAIN && --tries);
-		KUNIT_EXPECT_NE_MSG(test, which, -EAGAIN, "never moved after %pS", insn);
+		unsigned long next = (unsigned long)insn + GET_INSN_LENGTH(*(u16 *)insn);
+		int which, tries = 200, misses = 0;
 
 		if (recorded_gpr(insn) >= 0)
 			in_section = recorded_gpr(insn);
+
+		/*
+		 * The IPI may arrive in a softirq or in the scheduler instead of at
+		 * @next. After a taken branch it always misses, so give up soon.
+		 */
+		do
+			which = try_at(test, &trial, insn);
+		while (which == -EAGAIN ? --tries :
+		       which >= 0 && in_section && trial.pc != next && ++misses < 4);
+		KUNIT_EXPECT_NE_MSG(test, which, -EAGAIN, "never moved after %pS", insn);
+
 		/* Count the moves that really came right after an instruction of a section. */
-		if (which >= 0 && in_section &&
-		    trial.pc == (unsigned long)insn + GET_INSN_LENGTH(*(u16 *)insn))
+		if (which >= 0 && in_section && trial.pc == next)
 			landed[which]++;
 	}
 
