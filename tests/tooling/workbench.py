@@ -55,9 +55,11 @@ def host_perf(bench):
         guest.run("cd /share; perf record -q -e cycles -F 999 --call-graph dwarf,2048 ./chain")
 
         def perf(arguments):
-            return make(bench, "perf", f"SHARE={share}", f"ARGS={arguments}")
+            return make(bench, "perf", f"SHARE={share}", f"ARGS={arguments} -i perf.data")
 
-        samples = [re.findall(r" (\S+)$", s, re.M) for s in perf("script -F ip,sym").split("\n\n")]
+        # With inlined functions, perf 7.2 may print a frame twice.
+        script = perf("script --no-inline -F ip,sym")
+        samples = [re.findall(r" (\S+)$", sample, re.M) for sample in script.split("\n\n")]
         chains = [chain[chain.index("inner") :][:4] for chain in samples if "inner" in chain]
         whole = chains.count(["inner", "middle", "outer", "main"])
         yield expect("chain", 50 < whole == len(chains), f"{whole} of {len(chains)}")

@@ -7,6 +7,8 @@ from ..machine.build import Kernel
 
 # perf's commands that look up symbols.
 READERS = ("annotate", "report", "script")
+# perf would take the guest's process numbers for the host's, and look for files as those see them.
+WITHOUT_PROC = 'mount -t tmpfs tmpfs /proc && exec perf "$@"'
 
 
 def main() -> None:
@@ -24,4 +26,4 @@ def main() -> None:
             folders |= {"build": kernel.folder, "kernel": kernel.payload, "linux": kernel.source}
             options += [] if has_own else ["--vmlinux=/mnt/build/vmlinux"]
         arguments[1:1] = options
-    roots.perf(**folders).become(["perf", *arguments], cwd="share")
+    roots.perf(**folders).become(["sh", "-c", WITHOUT_PROC, "-", *arguments], cwd="share")

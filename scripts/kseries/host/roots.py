@@ -75,7 +75,8 @@ def programs(name: str, arch: str, packages: str) -> Path:
 def perf(**folders: Path) -> Sandbox:
     """Debian forky's perf. Its /symfs has the mounts guest, share and kernel as a guest has."""
     links = {"symfs/usr": "/mnt/guest/usr", "symfs/share": "/mnt/share", "symfs/mnt": "/mnt"}
-    packages = ["?essential", "mawk", "less", "linux-perf", "binutils-multiarch"]
+    packages = ["?essential", "mawk", "mount", "less", "linux-perf", "binutils"]
+    packages += ["binutils-riscv64-linux-gnu", "binutils-aarch64-linux-gnu"]
     return Sandbox(debian.root("perf", ["forky"], packages, LINKS | links), folders)
 
 
