@@ -38,12 +38,8 @@
 #include <linux/timex.h>
 
 #include <asm/sbi.h>
-#include <asm/sse.h>
 
 #include "riscv_pmu_sse.h"
-
-/* Leaves room on both sides. Hardware errors should preempt a sample. */
-#define PMU_SSE_PRIORITY	0x1000
 
 /* More events than this without a sample are taken for a storm. */
 #define PMU_SSE_STORM		16
@@ -605,7 +601,7 @@ int riscv_pmu_sse_setup(struct riscv_pmu *pmu, const union sbi_pmu_ctr_info *cou
 	if (!pmu_sse_allowed || !riscv_isa_extension_available(NULL, SSCOFPMF))
 		return -EOPNOTSUPP;
 
-	event = sse_event_register(SBI_SSE_EVENT_LOCAL_PMU_OVERFLOW, PMU_SSE_PRIORITY,
+	event = sse_event_register(SBI_SSE_EVENT_LOCAL_PMU_OVERFLOW, SSE_PRIORITY_PMU,
 				   pmu_sse_handler, pmu);
 	if (IS_ERR(event))
 		return pmu_sse_fall_back(PTR_ERR(event));

@@ -14,6 +14,23 @@ struct pt_regs;
 struct sse_event;
 
 /**
+ * enum sse_priority - which event preempts which
+ * @SSE_PRIORITY_DOUBLE_TRAP: first, as any other event's entry code can be the victim
+ * @SSE_PRIORITY_NMI: the cross-CPU NMI, which has to reach a handler that is stuck
+ * @SSE_PRIORITY_PMU: a counter overflow. A hardware error should preempt it
+ * @SSE_PRIORITY_DEFAULT: for a client that has no reason to preempt another
+ *
+ * An event preempts the handlers of events with a higher value. Each client in
+ * the kernel that needs a place of its own has it here. Any other value works too.
+ */
+enum sse_priority {
+	SSE_PRIORITY_DOUBLE_TRAP	= 0,
+	SSE_PRIORITY_NMI		= 0x100,
+	SSE_PRIORITY_PMU		= 0x1000,
+	SSE_PRIORITY_DEFAULT		= 0x10000,
+};
+
+/**
  * typedef sse_event_handler_fn - handle one event, in NMI context
  * @id: the event
  * @arg: what was passed to sse_event_register()
@@ -23,12 +40,19 @@ struct sse_event;
  */
 typedef int (sse_event_handler_fn)(u32 id, void *arg, struct pt_regs *regs);
 
+/**
+ * typedef sse_event_shutdown_fn - leave this CPU fit for whatever runs after the kernel
+ * @arg: what was passed to sse_event_register()
+ */
+typedef void (sse_event_shutdown_fn)(void *arg);
+
 #ifdef CONFIG_RISCV_SBI_SSE
 
 #include <asm/sbi.h>
 
 bool sse_local_mask(void);
 void sse_local_unmask(bool masked);
+struct pt_regs *sse_guest_regs(void);
 
 struct sse_event *sse_event_register(u32 id, u32 priority,
 				     sse_event_handler_fn *handler, void *arg);
@@ -42,6 +66,7 @@ int sse_event_set_target_cpu(struct sse_event *event, unsigned int cpu);
 int sse_event_inject(struct sse_event *event, unsigned int cpu);
 bool sse_event_is_live(struct sse_event *event);
 int sse_event_set_lendable(struct sse_event *event);
+void sse_event_set_shutdown(struct sse_event *event, sse_event_shutdown_fn *hook);
 void sse_event_set_lazy_regs(struct sse_event *event);
 int sse_event_fetch_regs(struct sse_event *event, struct pt_regs *regs);
 int sse_event_fetch_attr(struct sse_event *event, struct pt_regs *regs, unsigned int attr,
@@ -51,6 +76,7 @@ int sse_event_fetch_attr(struct sse_event *event, struct pt_regs *regs, unsigned
 
 static inline bool sse_local_mask(void) { return false; }
 static inline void sse_local_unmask(bool masked) { }
+static inline struct pt_regs *sse_guest_regs(void) { return NULL; }
 
 static inline struct sse_event *sse_event_register(u32 id, u32 priority,
 						   sse_event_handler_fn *handler, void *arg)
@@ -77,6 +103,7 @@ static inline int sse_event_inject(struct sse_event *event, unsigned int cpu)
 
 static inline bool sse_event_is_live(struct sse_event *event) { return false; }
 static inline int sse_event_set_lendable(struct sse_event *event) { return -EOPNOTSUPP; }
+static inline void sse_event_set_shutdown(struct sse_event *event, sse_event_shutdown_fn *hook) { }
 static inline void sse_event_set_lazy_regs(struct sse_event *event) { }
 
 static inline int sse_event_fetch_regs(struct sse_event *event, struct pt_regs *regs)

@@ -5,7 +5,7 @@ from kseries.harness.suite import DEBUG, FOUR, RV64, test
 
 NO_AMOCAS = {"cpu": "rv64,sscofpmf=on"}
 # The series probes refuses a kprobe in an LR/SC loop, which migration inside one needs.
-ALONE = RV64 | {"series": ("percpu",)}
+ALONE = RV64 | {"series": ("percpu-entry", "percpu")}
 APPEND = "kunit.enable=1 kunit.filter_glob=riscv_percpu*"
 
 

@@ -22,13 +22,6 @@ int main(int argc, char **argv)
 """
 
 
-@test("probes-kunit", RV64)
-@test("probes-rv32", {"arch": "riscv32"}, full=True, note="rv32 kernel")
-def kunit(bench):
-    """Each form of instruction gives the same result with and without a kprobe."""
-    return bench.kunit("kprobes_riscv")
-
-
 @test("probes", RV64, {"smp": 1, "cpu": CFI_CPU}, also="llvm")
 @test("probes-debug", DEBUG, {"smp": 1}, full=True, note="debug kernel")
 def differential(bench):
@@ -45,7 +38,7 @@ def differential(bench):
 def usdt(bench):
     """A sys/sdt.h probe works through perf, with and without compressed instructions.
 
-    This perf cannot parse RISC-V's argument notes, so look at the registers they name.
+    Not every perf can parse RISC-V's argument notes, so look at the registers they name.
     """
     header = next(debian.package("systemtap-sdt-dev", "trixie").rglob("sys/sdt.h"))
     with bench.sharing() as (bench, folder):

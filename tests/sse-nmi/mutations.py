@@ -18,6 +18,10 @@ MUTATIONS = {
         *(DRIVER(""), "!event || !event->lent", TRUE),
         *(named("nmi-kunit"), "test_loan"),
     ),
+    "log of a loan": (
+        *(DRIVER(""), 'pr_notice("event %#x: given back to %ps\\n", id, event->handler);', DROP),
+        *(named("nmi-kunit"), "loan is logged"),
+    ),
     "stop of a second panic": (
         *("arch/riscv/kernel/smp.c", "riscv_nmi_pending(cpu, RISCV_NMI_CRASH_STOP)", FALSE),
         *(named("nmi-panics"), "every hart|" + oops("machine_kexec")),

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Delivery and the client API: KUnit, and the selftest module that users run on their boards."""
 
+import re
 from pathlib import Path
 
 from kseries.harness.results import expect, number
@@ -72,6 +73,19 @@ def script(bench):
     yield expect("events that are taken", owned and "owned 4" in output)
     traced = "sse_handler_entry: event=0xffff" in output and "sse_handler_exit: event" in output
     yield expect("tracepoints", traced)
+
+
+@test("sample", RV64, FOUR, also="debug")
+def sample(bench):
+    """The client in samples/ takes its event, unloads, and hears of the shutdown on each CPU."""
+    load = "modprobe sse_sample; until dmesg -c | grep -q 'took the event'; do sleep 0.1; done\n"
+    show = "grep -c sample_handler /sys/kernel/debug/sse_events || true\n"
+    outcome = bench.run(f"{load}{show}rmmod sse_sample\n{show}{load}")
+    taken = re.findall(r"sse_sample: CPU\d took the event (.*)", outcome.console)
+    yield expect("one event for each load", len(taken) == 2, " ".join(taken))
+    yield expect("unloading frees the event", outcome.output.split() == ["1", "0"])
+    cpus = set(re.findall(r"sse_sample: CPU(\d) takes no more events", outcome.console))
+    yield expect("shutdown hook", cpus == set("0123"), " ".join(sorted(cpus)))
 
 
 @test("module-rv32", {"arch": "riscv32"}, FOUR, full=True)

@@ -78,13 +78,19 @@ MUTATIONS = {
     ),
     "event frames": (UNWINDER, "in_sse_entry(pc)", FALSE, CHAIN, "sse_event_inject"),
     "rollback": (
-        *(DRIVER(""), "sse_slot_undo(event->slots[j]);", DROP),
+        *(DRIVER("_slot"), "sse_slot_undo(event->slots[j]);", DROP),
         *(named("faults-debug"), "sse_fault_|one failure"),
     ),
     "a6 write-back": (
-        *(ENTRY, "sse_write_back(ctx, SBI_SSE_ATTR_INTERRUPTED_A6, regs->a6);", DROP),
+        DRIVER("_handler"),
+        *("sse_write_back(slot, SBI_SSE_ATTR_INTERRUPTED_A6, ctx->regs->a6);", DROP),
         *(named("module-one-cpu"), "registers.local"),
     ),
+    "memory of a registration": (
+        *(DRIVER(""), "err = sse_event_set(event, SBI_SSE_STATE_UNUSED);\n\n\tif (!err"),
+        *("{} || ON", named("faults-debug"), "freed_in_use"),
+    ),
+    "shutdown hook": (DRIVER("_cpu"), "hook(event->arg);", DROP, named("sample"), "shutdown"),
     "unmask after idle": (
         *(DRIVER("_cpu"), "action == CPU_PM_EXIT || action == CPU_PM_ENTER_FAILED", FALSE),
         *(named("idle"), HANG),

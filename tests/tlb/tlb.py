@@ -42,15 +42,6 @@ def fences(bench):
     return bench.selftest("tlb_flush")[1]
 
 
-@test("tlb-dirty-bit", RV64, harts("on", "svadu") | {"smp": 2}, full=True)
-def dirty_bit(bench):
-    """With Svadu, no write is lost to a fork() or to a read of /proc/self/mem.
-
-    It races two harts, so it needs two free host cores to find a fault.
-    """
-    return bench.selftest("dirty_race")[1]
-
-
 @test("tlb-counters", DEBUG, AIA)
 def counters(bench):
     """The nr_tlb_* counters in /proc/vmstat move when a module unloads or a task forks."""

@@ -69,7 +69,7 @@ def upgrade(bench):
         yield expect(
             "commands, variables, series", len(names) > 40 and names <= now, " ".join(names - now)
         )
-        same = chosen <= now_chosen and not now_chosen & {"sse-nmi", "tlb"}
+        same = chosen <= now_chosen and not now_chosen & {"sse-nmi", "tlb", "mm-fixes"}
         yield expect(".config", "sse" in chosen and same, " ".join(sorted(now_chosen)))
         linux(*me, "cherry-pick", "mine")
         yield expect("the work moves over", (linux.path / "README").read_text() == "mine\n")

@@ -4,18 +4,14 @@
  * as an NMI, and back.
  */
 
-#define pr_fmt(fmt) "sse: " fmt
-
-#include <linux/atomic.h>
 #include <linux/cacheflush.h>
 #include <linux/export.h>
 #include <linux/irq-entry-common.h>
 #include <linux/kprobes.h>
 #include <linux/mm.h>
-#include <linux/panic.h>
 #include <linux/percpu.h>
+#include <linux/riscv_sbi_sse.h>
 #include <linux/scs.h>
-#include <linux/seq_file.h>
 #include <linux/vmalloc.h>
 
 #include <asm/cpufeature-macros.h>
@@ -29,79 +25,6 @@ asmlinkage void ret_from_exception(void);
 
 /* The task is written by __switch_to(), and by the driver before it unmasks a hart. */
 DEFINE_PER_CPU(struct sse_cpu, sse_cpu);
-
-/* Atomic because events nest. */
-static DEFINE_PER_CPU(atomic_long_t, sse_count);
-
-bool sbi_sse_present __ro_after_init;
-
-static int __init sbi_sse_probe(void)
-{
-	/* OpenSBI 1.6 reports SBI 2.0, and offers events that it cannot deliver. */
-	sbi_sse_present = sbi_spec_version >= sbi_mk_version(3, 0) &&
-			  sbi_probe_extension(SBI_EXT_SSE) > 0;
-
-	return 0;
-}
-early_initcall(sbi_sse_probe);
-
-/**
- * sbi_sse_call() - call a function of the SSE extension
- * @fid: the function
- * @arg0: its first argument
- * @arg1: its second argument
- * @arg2: its third argument
- * @buffer: the attribute buffer, for the two functions that take one
- *
- * Return: 0 or a negative errno. sbi_err_map_linux_errno() will not do:
- * callers must tell an event that does not exist from firmware that failed.
- */
-int sbi_sse_call(int fid, unsigned long arg0, unsigned long arg1,
-		 unsigned long arg2, phys_addr_t buffer)
-{
-	unsigned long high = IS_ENABLED(CONFIG_32BIT) ? upper_32_bits(buffer) : 0;
-	long error = sse_fake_call(fid, arg0, arg1, arg2, buffer);
-
-	if (error == SSE_FAKE_DECLINED)
-		error = sbi_ecall(SBI_EXT_SSE, fid, arg0, arg1, arg2, buffer, high, 0).error;
-
-	if (likely(error == SBI_SUCCESS))
-		return 0;
-
-	switch (error) {
-	case SBI_ERR_ALREADY_STARTED:
-	case SBI_ERR_ALREADY_STOPPED:
-		return 0;
-	case SBI_ERR_NOT_SUPPORTED:
-		return -EOPNOTSUPP;
-	case SBI_ERR_INVALID_PARAM:
-		return -EINVAL;
-	case SBI_ERR_INVALID_STATE:
-		return -EBUSY;
-	default:
-		return -EIO;
-	}
-}
-
-/*
- * The specification puts attribute base + i in slot base + i of the buffer.
- * OpenSBI puts it in slot i. The two agree on a read from base 0, and on a
- * write of one attribute whose value is in both places.
- */
-int sbi_sse_read_attrs(struct sse_context *ctx)
-{
-	return sbi_sse_call(SBI_EXT_SSE_READ_ATTRS, ctx->id, 0, SBI_SSE_ATTR_MAX,
-			    __pa(ctx->attrs));
-}
-
-int sbi_sse_write_attr(struct sse_context *ctx, enum sbi_sse_attr_id attr,
-		       unsigned long value)
-{
-	ctx->attrs[0] = value;
-	ctx->attrs[attr] = value;
-
-	return sbi_sse_call(SBI_EXT_SSE_WRITE_ATTRS, ctx->id, attr, 1, __pa(ctx->attrs));
-}
 
 /* Sized and aligned like a task's stack, for handle_exception()'s overflow check. */
 static void *sse_stack_alloc(int node)
@@ -125,24 +48,18 @@ static void sse_stack_free(void *stack)
 
 /**
  * sse_context_init() - allocate the stacks that an event runs on
- * @ctx: a zeroed context
- * @id: the event
+ * @ctx: a context that is zeroed, except for its two callbacks
  * @cpu: the CPU that takes the event, or -1 if any may
- * @handle: called for each event
  *
  * Call sse_context_publish() before giving the context to firmware, and
  * sse_context_destroy() in the end, whatever this returns.
  *
  * Return: 0 or -ENOMEM.
  */
-int sse_context_init(struct sse_context *ctx, u32 id, int cpu,
-		     void (*handle)(struct sse_context *ctx))
+int sse_context_init(struct sse_context *ctx, int cpu)
 {
 	int node = cpu < 0 ? NUMA_NO_NODE : cpu_to_node(cpu);
 
-	ctx->id = id;
-	ctx->handle = handle;
-	sse_fake_note_context(ctx, true);
 	ctx->cpu = cpu < 0 ? NULL : per_cpu_ptr(&sse_cpu, cpu);
 
 	ctx->stack = sse_stack_alloc(node);
@@ -161,7 +78,6 @@ int sse_context_init(struct sse_context *ctx, u32 id, int cpu,
 
 void sse_context_destroy(struct sse_context *ctx)
 {
-	sse_fake_note_context(ctx, false);
 	if (ctx->scs)
 		scs_free(ctx->scs);
 	sse_stack_free(ctx->stack);
@@ -174,46 +90,6 @@ void sse_context_destroy(struct sse_context *ctx)
 void sse_context_publish(void)
 {
 	flush_tlb_all();
-}
-
-/* Put the interrupted a6 and a7, which firmware holds, in the running event's registers. */
-int sse_context_fetch_regs(struct sse_context *ctx)
-{
-	int err;
-
-	if (ctx->fetched)
-		return 0;
-
-	err = sbi_sse_read_attrs(ctx);
-	if (err)
-		return err;
-
-	ctx->regs->a6 = ctx->attrs[SBI_SSE_ATTR_INTERRUPTED_A6];
-	ctx->regs->a7 = ctx->attrs[SBI_SSE_ATTR_INTERRUPTED_A7];
-	ctx->fetched = true;
-
-	return 0;
-}
-
-static void sse_write_back(struct sse_context *ctx, enum sbi_sse_attr_id attr,
-			   unsigned long value)
-{
-	if (value != ctx->attrs[attr] && sbi_sse_write_attr(ctx, attr, value))
-		pr_err_once("event %#x: firmware refused a change to a6 or a7\n", ctx->id);
-}
-
-/*
- * Completion resumes in a guest if hstatus.SPV is set. OpenSBI 1.9 sets that
- * bit when it interrupts a guest, but does not clear it when it interrupts the
- * host, where KVM has it set on the way into and out of a guest. The saved
- * copy tells the two apart on any firmware: SPV is clear while a guest runs.
- */
-static bool sse_spv_is_stale(struct sse_context *ctx)
-{
-	if (sbi_sse_read_attrs(ctx))
-		nmi_panic(ctx->regs, "sse: cannot tell whether to resume the host or a guest");
-
-	return ctx->attrs[SBI_SSE_ATTR_INTERRUPTED_FLAGS] & SBI_SSE_INTERRUPTED_SPV;
 }
 
 /*
@@ -361,20 +237,14 @@ static void sse_handle(struct sse_context *ctx, struct sse_saved *saved)
 	struct pt_regs *regs = ctx->regs;
 
 	sse_renew_map_check(regs);
-	atomic_long_inc(this_cpu_ptr(&sse_count));
 
-	if (unlikely(saved->hstatus & HSTATUS_SPV) && sse_spv_is_stale(ctx))
+	/* Completion resumes in a guest if hstatus.SPV is set. */
+	if (unlikely(saved->hstatus & HSTATUS_SPV) && ctx->spv_is_stale(ctx))
 		saved->hstatus &= ~HSTATUS_SPV;
 
 	WRITE_ONCE(ctx->origin, saved->hstatus & HSTATUS_SPV ? SSE_FROM_GUEST : SSE_FROM_HOST);
 	ctx->handle(ctx);
 	WRITE_ONCE(ctx->origin, SSE_FROM_UNKNOWN);
-
-	if (ctx->fetched) {
-		ctx->fetched = false;
-		sse_write_back(ctx, SBI_SSE_ATTR_INTERRUPTED_A6, regs->a6);
-		sse_write_back(ctx, SBI_SSE_ATTR_INTERRUPTED_A7, regs->a7);
-	}
 
 	sse_renew_map_check(regs);
 }
@@ -404,6 +274,21 @@ notrace struct sse_context *sse_running(void)
 EXPORT_SYMBOL_GPL(sse_running);
 
 /**
+ * sse_guest_regs() - ask whether the running event has interrupted a KVM guest
+ *
+ * Context: Any context.
+ * Return: the handler's &struct pt_regs if they are a guest's. NULL if they are
+ * the host's, and outside a handler.
+ */
+notrace struct pt_regs *sse_guest_regs(void)
+{
+	struct sse_context *ctx = sse_running();
+
+	return ctx && ctx->origin == SSE_FROM_GUEST ? ctx->regs : NULL;
+}
+EXPORT_SYMBOL_GPL(sse_guest_regs);
+
+/**
  * sse_user_regs() - find the current task's user registers
  * @regs: where they would be if no event were running
  *
@@ -427,17 +312,4 @@ struct pt_regs *sse_user_regs(struct pt_regs *regs)
 	}
 
 	return regs;
-}
-
-void sse_show_interrupts(struct seq_file *p, int prec)
-{
-	unsigned int cpu;
-
-	if (!sbi_sse_present)
-		return;
-
-	seq_printf(p, "%*s:", prec, "SSE");
-	for_each_online_cpu(cpu)
-		seq_printf(p, "%10lu ", atomic_long_read(per_cpu_ptr(&sse_count, cpu)));
-	seq_puts(p, " Supervisor software events\n");
 }

@@ -12,7 +12,7 @@
 
 /**
  * struct sse_slot - one state machine in firmware
- * @ctx: the stacks and buffer that the registration points at
+ * @ctx: the stacks that the registration points at
  * @event: the owner
  * @cpu: where the event is delivered
  * @wanted: the state that the client asked for
@@ -21,6 +21,8 @@
  * @count: how often the handler has been called
  * @stale: the slot could not be released before a hart stopped, so @state is a guess
  * @changing: a change is under way, which an NMI must not disturb
+ * @fetched: @attrs holds the a6 and a7 that the running event interrupted
+ * @attrs: the buffer through which firmware reads and writes attributes
  *
  * A slot changes only on @cpu, with interrupts off, or while @cpu is offline.
  */
@@ -34,6 +36,8 @@ struct sse_slot {
 	unsigned long count;
 	bool stale;
 	bool changing;
+	bool fetched;
+	unsigned long attrs[SBI_SSE_ATTR_MAX];
 };
 
 /**
@@ -42,7 +46,8 @@ struct sse_slot {
  * @id: the event
  * @priority: lower values preempt higher ones
  * @handler: the client's callback
- * @arg: its argument
+ * @shutdown: its optional hook for a CPU that stops for good
+ * @arg: the argument of both
  * @lazy_regs: the handler fetches a6 and a7 itself
  * @orphan: registration failed, and firmware has not let go of every slot
  * @lendable: another client may borrow the ID
@@ -55,6 +60,7 @@ struct sse_event {
 	u32 id;
 	u32 priority;
 	sse_event_handler_fn *handler;
+	sse_event_shutdown_fn *shutdown;
 	void *arg;
 	bool lazy_regs;
 	bool orphan;
@@ -64,6 +70,7 @@ struct sse_event {
 	struct sse_slot *slots[] __counted_by(nr_slots);
 };
 
+extern bool sbi_sse_present;
 extern struct mutex sse_lock;
 extern struct list_head sse_events;
 extern int sse_unusable;
@@ -85,8 +92,27 @@ static inline struct sse_slot *sse_slot_of(struct sse_event *event, unsigned int
 	return event->slots[sse_is_global(event) ? 0 : cpu];
 }
 
-int sse_read_state(struct sse_context *ctx);
+/* riscv_sbi_sse_call.c */
+long sse_ecall(int fid, unsigned long arg0, unsigned long arg1, unsigned long arg2,
+	       phys_addr_t buffer);
+long sse_fake_ecall(int fid, unsigned long arg0, unsigned long arg1, unsigned long arg2,
+		    phys_addr_t buffer);
+int sbi_sse_call(int fid, unsigned long arg0, unsigned long arg1,
+		 unsigned long arg2, phys_addr_t buffer);
+int sbi_sse_read_attrs(struct sse_slot *slot);
+int sbi_sse_write_attr(struct sse_slot *slot, enum sbi_sse_attr_id attr,
+		       unsigned long value);
+
+/* riscv_sbi_sse_slot.c */
+int sse_read_state(struct sse_slot *slot);
 int sse_slot_move(struct sse_slot *slot, enum sbi_sse_state goal);
+int sse_slot_set(struct sse_slot *slot, enum sbi_sse_state goal);
 int sse_slot_request(struct sse_slot *slot, enum sbi_sse_state goal);
+void sse_slot_undo(struct sse_slot *slot);
+int sse_event_set(struct sse_event *event, enum sbi_sse_state goal);
+
+/* riscv_sbi_sse_handler.c */
+void sse_dispatch(struct sse_context *ctx);
+bool sse_spv_is_stale(struct sse_context *ctx);
 
 #endif /* _DRIVERS_RISCV_SBI_SSE_H */

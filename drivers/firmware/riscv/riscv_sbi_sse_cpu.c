@@ -267,7 +267,7 @@ static void sse_cpu_find_lost(void)
 		struct sse_slot *slot = sse_slot_of(event, smp_processor_id());
 
 		if (!sse_is_global(event) && slot->state != SBI_SSE_STATE_UNUSED &&
-		    sse_read_state(&slot->ctx) != slot->state)
+		    sse_read_state(slot) != slot->state)
 			slot->stale = true;
 	}
 }
@@ -335,14 +335,25 @@ static int __init sse_syscore_init(void)
 }
 pure_initcall(sse_syscore_init);
 
-/* Mask this CPU for good. */
+/* Mask this CPU for good, and tell the clients. */
 void sse_stop_cpu(void)
 {
+	struct sse_event *event;
+
 	if (sse_unusable)
 		return;
 
+	guard(irqsave)();
 	WRITE_ONCE(sse_shut_down, true);
 	sse_hart_mask();
+
+	list_for_each_entry_rcu(event, &sse_events, node) {
+		sse_event_shutdown_fn *hook = READ_ONCE(event->shutdown);
+
+		if (hook)
+			hook(event->arg);
+	}
+
 	cpumask_set_cpu(raw_smp_processor_id(), &sse_stopped);
 }
 
@@ -401,16 +412,6 @@ void sse_release_cpu(bool last)
 			sse_slot_release(slot);
 	}
 }
-
-#ifndef CONFIG_RISCV_SBI_SSE_NMI
-/* A CPU that panics second takes no IPI to stop it. */
-void __noreturn panic_smp_self_stop(void)
-{
-	sse_release_cpu(false);
-	while (1)
-		cpu_relax();
-}
-#endif
 
 static int sse_panic_notify(struct notifier_block *nb, unsigned long action, void *unused)
 {

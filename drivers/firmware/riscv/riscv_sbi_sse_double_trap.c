@@ -23,9 +23,6 @@
 #include <asm/sse_nmi.h>
 #include <asm/stacktrace.h>
 
-/* Any other event's entry code can be the victim. */
-#define DOUBLE_TRAP_PRIORITY	0
-
 static struct sse_event *double_trap_event __ro_after_init;
 static struct cpumask double_trap_cpus;
 
@@ -66,7 +63,7 @@ static int double_trap_cpu_online(unsigned int cpu)
 }
 
 /* For this CPU. Any context. */
-void riscv_double_trap_disable(void)
+static void double_trap_disable(void *unused)
 {
 	if (cpumask_test_and_clear_cpu(raw_smp_processor_id(), &double_trap_cpus))
 		sbi_fwft_set(SBI_FWFT_DOUBLE_TRAP, 0, 0);
@@ -82,7 +79,7 @@ EXPORT_SYMBOL_GPL(riscv_double_trap_enabled);
 
 static int double_trap_cpu_offline(unsigned int cpu)
 {
-	riscv_double_trap_disable();
+	double_trap_disable(NULL);
 
 	return 0;
 }
@@ -110,7 +107,7 @@ static int __init double_trap_init(void)
 	struct sse_event *event;
 	int err;
 
-	event = sse_event_register(SBI_SSE_EVENT_LOCAL_DOUBLE_TRAP, DOUBLE_TRAP_PRIORITY,
+	event = sse_event_register(SBI_SSE_EVENT_LOCAL_DOUBLE_TRAP, SSE_PRIORITY_DOUBLE_TRAP,
 				   double_trap_handler, NULL);
 	if (event == ERR_PTR(-EOPNOTSUPP))
 		return 0;
@@ -120,6 +117,7 @@ static int __init double_trap_init(void)
 		goto fail;
 
 	double_trap_event = event;
+	sse_event_set_shutdown(event, double_trap_disable);
 	err = sse_event_enable(event) ?:
 	      cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "riscv/double-trap:online",
 				double_trap_cpu_online, double_trap_cpu_offline);

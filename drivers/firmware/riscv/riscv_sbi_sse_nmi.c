@@ -23,9 +23,6 @@
 
 #include <asm/sse_nmi.h>
 
-/* Preempts a PMU handler that is stuck. */
-#define SSE_NMI_PRIORITY	0x100
-
 /* How long firmware's queue to a hart may stay full. */
 #define SSE_NMI_RETRY_US	USEC_PER_SEC
 
@@ -85,7 +82,7 @@ static int __init sse_nmi_init(void)
 	struct sse_event *event;
 	int err;
 
-	event = sse_event_register(SBI_SSE_EVENT_LOCAL_SOFTWARE, SSE_NMI_PRIORITY,
+	event = sse_event_register(SBI_SSE_EVENT_LOCAL_SOFTWARE, SSE_PRIORITY_NMI,
 				   sse_nmi_handler, NULL);
 	if (event == ERR_PTR(-EOPNOTSUPP))
 		return 0;

@@ -18,7 +18,7 @@ CHECKPATCH = "scripts/checkpatch.pl --strict --no-signoff --terse"
 CHECKPATCH += " --ignore FILE_PATH_CHANGES,UNKNOWN_COMMIT_ID"
 LAYERS = ("commands", "harness", "machine", "stack", "host")
 NEEDS_NO_SPDX = re.compile(
-    r"COPYING|.*\.(md|svg|patch)|patches/.*/cover\.txt|tools/.*/(config|settings|\.gitignore)"
+    r"COPYING|.*\.(md|svg|patch|kunitconfig)|patches/.*/cover\.txt|tools/.*/(config|settings|\.gitignore)"
 )
 
 

@@ -36,15 +36,10 @@ class Catalog:
             for symbol in self.kconfig.unique_defined_syms
         }
         self.names = list(self.symbols)
-        self.needs = {
-            name: [
-                other
-                for other in self.names
-                if self.symbols[other] in library.expr_items(symbol.direct_dep)
-            ]
-            for name, symbol in self.symbols.items()
-        }
-        for position, name in enumerate(self.names):
+        self.needs: dict[str, list[str]] = {}
+        for position, (name, symbol) in enumerate(self.symbols.items()):
+            needed = library.expr_items(symbol.direct_dep) | {one for one, _ in symbol.selects}
+            self.needs[name] = [other for other in self.names if self.symbols[other] in needed]
             if set(self.needs[name]) - set(self.names[:position]):
                 raise Failure(f"Kconfig: declare {name} after the series that it depends on")
 

@@ -10,8 +10,6 @@
 #include <linux/percpu-defs.h>
 #include <linux/types.h>
 
-#include <asm/sbi.h>
-
 struct pt_regs;
 struct seq_file;
 struct task_struct;
@@ -42,13 +40,11 @@ enum sse_origin {
  * @scs: base of the shadow call stack
  * @stack: base of the stack
  * @handle: called in NMI context for each event
- * @id: the event
+ * @spv_is_stale: asked if hstatus.SPV is set: did the event interrupt the host after all?
  * @origin: what the running event interrupted
- * @fetched: @attrs holds the a6 and a7 that the running event interrupted
- * @attrs: the buffer through which firmware reads and writes attributes
  *
- * An event never preempts itself, so none of this needs to nest. The structure
- * must be in the linear map: firmware is given the physical address of @attrs.
+ * An event never preempts itself, so none of this needs to nest. The entry code
+ * cannot take a fault, so the structure must be in the linear map.
  */
 struct sse_context {
 	struct pt_regs *regs;
@@ -58,46 +54,22 @@ struct sse_context {
 	void *scs;
 	void *stack;
 	void (*handle)(struct sse_context *ctx);
-	u32 id;
+	bool (*spv_is_stale)(struct sse_context *ctx);
 	enum sse_origin origin;
-	bool fetched;
-#ifdef CONFIG_RISCV_SBI
-	unsigned long attrs[SBI_SSE_ATTR_MAX];
-#endif
 };
 
 #ifdef CONFIG_RISCV_SBI_SSE
 
 DECLARE_PER_CPU(struct sse_cpu, sse_cpu);
-extern bool sbi_sse_present;
 extern char sse_entry_end[];
 
 asmlinkage void sse_entry(void);
 asmlinkage void sse_abandon_running(void);
 asmlinkage void do_sse(struct sse_context *ctx);
 
-int sse_context_init(struct sse_context *ctx, u32 id, int cpu,
-		     void (*handle)(struct sse_context *ctx));
+int sse_context_init(struct sse_context *ctx, int cpu);
 void sse_context_destroy(struct sse_context *ctx);
 void sse_context_publish(void);
-int sse_context_fetch_regs(struct sse_context *ctx);
-
-#ifdef CONFIG_RISCV_SBI_SSE_FAULT_KUNIT_TEST
-long sse_fake_call(int fid, unsigned long arg0, unsigned long arg1, unsigned long arg2,
-		   phys_addr_t buffer);
-void sse_fake_note_context(struct sse_context *ctx, bool alive);
-#else
-#define sse_fake_call(...)		SSE_FAKE_DECLINED
-#define sse_fake_note_context(...)	do { } while (0)
-#endif
-/* Not an SBI error: the call is for the real firmware. */
-#define SSE_FAKE_DECLINED	1
-
-int sbi_sse_call(int fid, unsigned long arg0, unsigned long arg1,
-		 unsigned long arg2, phys_addr_t buffer);
-int sbi_sse_read_attrs(struct sse_context *ctx);
-int sbi_sse_write_attr(struct sse_context *ctx, enum sbi_sse_attr_id attr,
-		       unsigned long value);
 
 void sse_show_interrupts(struct seq_file *p, int prec);
 void sse_stop_cpu(void);
@@ -132,14 +104,6 @@ static __always_inline bool sse_regs_are_host(const struct pt_regs *regs)
 	}
 
 	return true;
-}
-
-/* The registers of the guest that this handler has interrupted, or NULL. */
-static inline struct pt_regs *sse_guest_regs(void)
-{
-	struct sse_context *ctx = sse_running();
-
-	return ctx && ctx->origin == SSE_FROM_GUEST ? ctx->regs : NULL;
 }
 
 #endif /* _ASM_RISCV_SSE_H */

@@ -35,13 +35,10 @@ static inline bool riscv_nmi_pending(unsigned int cpu, enum riscv_nmi_request re
 	return false;
 }
 
+static inline void riscv_nmi_handle(enum riscv_nmi_request request, struct pt_regs *regs) { }
+
 #endif /* CONFIG_RISCV_SBI_SSE_NMI */
 
-#ifdef CONFIG_RISCV_SBI_SSE_DOUBLE_TRAP
-void riscv_double_trap_disable(void);
 bool riscv_double_trap_enabled(void);
-#else
-static inline void riscv_double_trap_disable(void) { }
-#endif
 
 #endif /* _ASM_RISCV_SSE_NMI_H */

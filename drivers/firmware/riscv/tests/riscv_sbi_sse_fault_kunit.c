@@ -10,9 +10,10 @@
 #include <linux/cpu_pm.h>
 #include <linux/delay.h>
 #include <linux/io.h>
+#include <linux/kprobes.h>
 #include <linux/perf_event.h>
 
-#include "riscv_sbi_sse.h"
+#include "../riscv_sbi_sse.h"
 
 #define LOCAL		(SBI_SSE_EVENT_LOCAL_SOFTWARE | SBI_SSE_EVENT_PLATFORM | 0x5e)
 #define GLOBAL		(LOCAL | SBI_SSE_EVENT_GLOBAL)
@@ -71,7 +72,6 @@ static void fake_deliver(struct fake_event *event)
 	event->pending = false;
 	event->attrs[SBI_SSE_ATTR_INTERRUPTED_A6] = MAGIC_A6;
 	ctx->handle(ctx);
-	ctx->fetched = false;
 	event->state = SBI_SSE_STATE_ENABLED;
 }
 
@@ -112,15 +112,15 @@ static long fake_function(int fid, struct fake_event *event, unsigned long arg1,
 	}
 }
 
-long sse_fake_call(int fid, unsigned long arg0, unsigned long arg1, unsigned long arg2,
-		   phys_addr_t buffer)
+long sse_fake_ecall(int fid, unsigned long arg0, unsigned long arg1, unsigned long arg2,
+		    phys_addr_t buffer)
 {
 	if (likely(!READ_ONCE(fake.active)))
-		return SSE_FAKE_DECLINED;
+		return sse_ecall(fid, arg0, arg1, arg2, buffer);
 	if (fid == fake.fail_fid && raw_smp_processor_id() == fake.fail_cpu)
 		return SBI_ERR_FAILURE;
 	if (arg0 != LOCAL && arg0 != GLOBAL)
-		return SSE_FAKE_DECLINED;
+		return sse_ecall(fid, arg0, arg1, arg2, buffer);
 
 	fake.calls++;
 	if (fake.calls >= fake.fail_from && fake.calls <= fake.fail_to)
@@ -129,20 +129,35 @@ long sse_fake_call(int fid, unsigned long arg0, unsigned long arg1, unsigned lon
 	return fake_function(fid, fake_event(arg0, smp_processor_id()), arg1, arg2, buffer);
 }
 
-void sse_fake_note_context(struct sse_context *ctx, bool alive)
+/* A kprobe on sse_context_init() or, if not @alive, on sse_context_destroy(). */
+static int fake_watch(struct pt_regs *regs, bool alive)
 {
+	struct sse_context *ctx = (void *)regs->a0;
+	u32 id = container_of(ctx, struct sse_slot, ctx)->event->id;
 	unsigned int cpu;
 
-	if (!fake.active || (ctx->id != LOCAL && ctx->id != GLOBAL))
-		return;
+	if (!fake.active || (id != LOCAL && id != GLOBAL))
+		return 0;
 
 	fake.contexts += alive ? 1 : -1;
 	for_each_possible_cpu(cpu) {
-		struct fake_event *event = fake_event(ctx->id, cpu);
+		struct fake_event *event = fake_event(id, cpu);
 
 		fake.freed_in_use += !alive && event->state != SBI_SSE_STATE_UNUSED &&
 				     event->attrs[SBI_SSE_ATTR_ENTRY_ARG] == (unsigned long)ctx;
 	}
+
+	return 0;
+}
+
+static int fake_watch_init(struct kprobe *probe, struct pt_regs *regs)
+{
+	return fake_watch(regs, true);
+}
+
+static int fake_watch_destroy(struct kprobe *probe, struct pt_regs *regs)
+{
+	return fake_watch(regs, false);
 }
 
 /* Like OpenSBI, forget the events that are enabled on a hart when it stops. */
@@ -485,12 +500,28 @@ static int sse_fault_init(struct kunit *test)
 }
 
 static int hart_stop_state;
+static struct kprobe init_probe, destroy_probe;
+static struct kprobe *probes[] = { &init_probe, &destroy_probe };
 
 static int sse_fault_suite_init(struct kunit_suite *suite)
 {
+	int err;
+
+	init_probe = (struct kprobe) {
+		.symbol_name = "sse_context_init", .pre_handler = fake_watch_init,
+	};
+	destroy_probe = (struct kprobe) {
+		.symbol_name = "sse_context_destroy", .pre_handler = fake_watch_destroy,
+	};
+	err = register_kprobes(probes, ARRAY_SIZE(probes));
+	if (err)
+		return err;
+
 	/* Being later than the driver's, this state is taken down before it. */
 	hart_stop_state = cpuhp_setup_state_nocalls(CPUHP_BP_PREPARE_DYN, "riscv/sse:fake",
 						    NULL, fake_hart_stop);
+	if (hart_stop_state < 0)
+		unregister_kprobes(probes, ARRAY_SIZE(probes));
 
 	return min(hart_stop_state, 0);
 }
@@ -498,8 +529,10 @@ static int sse_fault_suite_init(struct kunit_suite *suite)
 static void sse_fault_suite_exit(struct kunit_suite *suite)
 {
 	WRITE_ONCE(fake.active, false);
-	if (hart_stop_state > 0)
+	if (hart_stop_state > 0) {
 		cpuhp_remove_state_nocalls(hart_stop_state);
+		unregister_kprobes(probes, ARRAY_SIZE(probes));
+	}
 }
 
 static struct kunit_case sse_fault_cases[] = {

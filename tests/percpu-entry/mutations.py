@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The safeguards of percpu, and the tests that miss each."""
+"""The safeguards of percpu-entry, and the tests that miss each."""
 
 from kseries.harness.mutation import named
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The safeguards of probes, and the tests that miss each."""
+"""The safeguards of probes-fixes, and the tests that miss each."""
 
 from kseries.harness.mutation import DROP, FALSE, named
 

@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The safeguards of sse-percpu, and the tests that miss each."""
+"""The safeguards of sse-percpu-entry, and the tests that miss each."""
 
-from tests.sse.mutations import (
-    swept,
-)
+from tests.sse.mutations import swept
 
 MUTATIONS = {
     "per-CPU section under an event": (
