@@ -42,10 +42,7 @@ class CheckSeries(unittest.TestCase):
 
     def test_only_a_file_that_never_built_is_compiled_on_all_series(self):
         def compiles(*outcomes):
-            with (
-                mock.patch.object(patches, "compile_touched", side_effect=outcomes),
-                mock.patch.object(patches, "assemble"),
-            ):
+            with mock.patch.object(patches, "compile_touched", side_effect=outcomes):
                 kernel = mock.Mock(variant=Variant(()))
                 return patches.compile_patch(mock.MagicMock(), kernel, "patch", ["a.c"])
 

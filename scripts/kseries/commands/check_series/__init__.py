@@ -10,16 +10,20 @@ from ...host import Failure, cache, settings, tail
 from . import ends, patches, together
 from .workshop import Step, Workshop
 
-STAGES = ("patches", "ends", "together")
+STAGES = ("patches", "ends", "stack", "together")
 
 
 def plan(shop: Workshop, names: list[str], stages: Iterable[str]) -> Iterator[tuple[str, Step]]:
     for name in names:
-        stack = shop.stack(name)
+        stack = shop.stack(shop.tree.catalog.with_dependencies([name]))
         if "patches" in stages:
             yield from patches.steps(shop, stack)
         if "ends" in stages:
             yield from ends.steps(shop, stack)
+    for count, name in enumerate(names if "stack" in stages else [], 1):
+        # Where the series before it are just its dependencies, that is the stage "patches".
+        if names[:count] != shop.tree.catalog.with_dependencies([name]):
+            yield from patches.steps_in_stack(shop, shop.stack(names[:count]))
     if "together" in stages and names == shop.tree.catalog.names:
         yield from together.steps(shop)
 

@@ -13,7 +13,6 @@ from ...host import Failure, cache, read_log, roots
 from ...machine.arches import Variant
 from ...machine.build import Kernel, selftest_targets
 from ...stack.mail import write_mbox
-from ...stack.tree import assemble
 from .. import check
 from .workshop import Stack, Step, Workshop, refuse, warnings
 
@@ -24,14 +23,15 @@ HEADER_USERS = ("kernel/fork.o", "mm/mprotect.o")
 UNLINKED = re.compile(r"undefined|unresolved symbol|Module\.symvers is missing")
 
 
-def build_and_boot(shop: Workshop, stack: Stack, commit: str) -> Step:
+def build_and_boot(shop: Workshop, stack: Stack, commit: str, alone: bool = True) -> Step:
     kernel = shop.kernel("boot", Variant(stack.series, stack.arch, "bisect"))
     config = kernel.fragments()
 
     def run() -> None:
         shop.checkout(commit)
-        # An option may come with a later patch, but must be there in the end.
-        last = shop.kernel_id(commit) == shop.kernel_id(stack.commits[-1])
+        # An option may come with a later patch, but must be there in the end. In the
+        # whole stack, some are another architecture's.
+        last = alone and shop.kernel_id(commit) == shop.kernel_id(stack.commits[-1])
         shop.build_cleanly(kernel, lambda: kernel.configure_as(config, strict=last), "Image")
         image = cache.digest(hashlib.sha256(kernel.image.read_bytes()).digest(), shop.machine)
         booted = kernel.folder / "booted"
@@ -106,9 +106,9 @@ def compile_patch(shop: Workshop, kernel: Kernel, commit: str, paths: list[str])
         try:
             compile_touched(shop, kernel, f"{commit}^", paths)
         except Failure:
-            tree, names = shop.tree, shop.tree.catalog.names
+            names = shop.tree.catalog.names
             whole = shop.kernel("warnings", replace(kernel.variant, series=tuple(names)))
-            found = compile_touched(shop, whole, assemble(tree.git, tree.store, names), paths)
+            found = compile_touched(shop, whole, shop.tip(names), paths)
             refuse({line for line in found if line.startswith(tuple(paths))})
             return set()
         raise error from None
@@ -171,3 +171,10 @@ def steps(shop: Workshop, stack: Stack) -> Iterator[tuple[str, Step]]:
                 continue
             run = functools.partial(no_new_warning, kernel, before, commit, paths)
             yield where, Step(title, (source, paths, kernel.fragments()), run)
+
+
+def steps_in_stack(shop: Workshop, stack: Stack) -> Iterator[tuple[str, Step]]:
+    """What a bisection of all the chosen series meets."""
+    for number, commit in enumerate(stack.commits[1:], 1):
+        where = f"{stack.name} {number}/{len(stack.patches)} in the stack"
+        yield where, build_and_boot(shop, stack, commit, alone=False)

@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from ...harness import runner, suite
 from ...harness.bench import Bench
 from ...machine.arches import Variant
-from ...stack.tree import assemble
 from .workshop import Step, Workshop, refuse
 
 
 def steps(shop: Workshop) -> Iterator[tuple[str, Step]]:
     tree = shop.tree
     variant = Variant(tuple(tree.catalog.names))
-    commit = assemble(tree.git, tree.store, tree.catalog.names)
+    commit = shop.tip(tree.catalog.names)
 
     def defconfig() -> None:
         shop.checkout(commit)

@@ -32,7 +32,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Stack:
-    """One series on the base and its dependencies."""
+    """One series, on the base and the `series` before it."""
 
     name: str
     series: tuple[str, ...]
@@ -64,10 +64,13 @@ class Workshop:
         self.source = self.home / "source"
         self.current = ""
 
-    def stack(self, name: str) -> Stack:
-        series = self.tree.catalog.with_dependencies([name])
+    def tip(self, series: list[str]) -> str:
+        return assemble(self.tree.git, self.tree.store, series)
+
+    def stack(self, series: list[str]) -> Stack:
+        """The last of `series`, on top of the others."""
+        name, tip = series[-1], self.tip(series)
         patches = self.tree.store.series[name].patches
-        tip = assemble(self.tree.git, self.tree.store, series)
         commits = self.tree.git("rev-list", "--reverse", f"-{len(patches) + 1}", tip).split()
         return Stack(name, tuple(series), patches, commits, self.changed(commits[0], tip))
 
