@@ -6,7 +6,8 @@ import re
 from kseries.harness import stock
 from kseries.harness.results import expect
 from kseries.harness.suite import ARM64, test
-from kseries.host import roots
+from kseries.host import cache, roots
+from kseries.machine.build import Kernel
 
 PSEUDO_NMI = "irqchip.gicv3_pseudo_nmi=1"
 # check_gcr_el1_cswitch and rseq's per-CPU tests report nothing in the time that a program gets.
@@ -45,6 +46,19 @@ echo modes: $(sort -u modes)
 
 def program(bench, path, append=""):
     return bench.program(f"/kselftests/{path} 2>&1", append, NOT_IN_THIS_MODE)
+
+
+@test("arm64-objects", ARM64)
+def objects(bench):
+    """Each source file that the series changes compiles for arm64 without a warning."""
+    diff = "".join(patch.diff for patch in bench.tree.store.patches(["arm64-entry"]))
+    names = sorted(set(re.findall(r"^\+\+\+ b/(?!tools/)(.*)\.[cS]$", diff, re.MULTILINE)))
+    kernel = Kernel(bench.tree, bench.variant)
+    with cache.locked(kernel.folder):
+        kernel.prepare()
+        kernel.configure()
+        kernel.run_make("Compiling", "KCFLAGS=-Werror", *(f"{name}.o" for name in names))
+        yield from (expect(name, (kernel.folder / f"{name}.o").exists()) for name in names)
 
 
 @test("arm64-stops", ARM64, full=True, also="stock")
