@@ -56,9 +56,10 @@ def old_firmware(bench):
 
 @test("no-sscofpmf", RV64, {"cpu": "rv64,sscofpmf=off"})
 def no_sscofpmf(bench):
-    """Without Sscofpmf, the kernel boots and counts."""
-    outcome = bench.boot(COUNT)
-    return [routed(outcome), counted(outcome)]
+    """Without Sscofpmf, the kernel counts, and the guest's 'perf record' does not hang."""
+    outcome = bench.boot(f"{COUNT}timeout -s KILL 60 perf record -e cycles true; echo status $?")
+    status = re.search(r"^status (\d+)", outcome.output, re.MULTILINE)[1]
+    return [routed(outcome), counted(outcome), expect("perf ends", status != "137", status)]
 
 
 @test("foreign-registration", RV64)

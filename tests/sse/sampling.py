@@ -2,8 +2,10 @@
 """Sampling through SSE, on the machine that QEMU and OpenSBI make by default."""
 
 import re
+from collections import Counter
 
 from kseries.commands import demo
+from kseries.harness.bench import NEVER_IDLE
 from kseries.harness.results import expect, number
 from kseries.harness.suite import DEBUG, EXACT, FOUR, RV64, test
 
@@ -100,6 +102,29 @@ def four_harts(bench):
     yield expect("samples on every CPU", len(samples) == 4 and min(samples) > 50, str(samples))
     listed = len(events) == 4 and all(e >= s for e, s in zip(events, samples, strict=False))
     yield expect("/proc/interrupts", listed and "riscv-pmu" not in outcome.output, str(events))
+
+
+@test("cgroups", RV64, EXACT, also="debug")
+def cgroups(bench):
+    """With 'perf record -G' only that cgroup is sampled, and --all-cgroups names each one."""
+    outcome = bench.run(f"""{NEVER_IDLE}
+        for name in one two; do
+            mkdir /sys/fs/cgroup/$name; cp /bin/sh $name
+            ./$name -c "echo 0 >/sys/fs/cgroup/$name/cgroup.procs; while :; do :; done" &
+        done
+        perf record -q -a -e cycles -G one -F 999 -- sleep 1
+        perf script -F comm | sed 's/^/chosen /'
+        perf record -q -a -e cycles --all-cgroups -F 999 -- sleep 1
+        perf script -F comm,cgroup | sed 's/^/all /'
+        grep SSE: /proc/interrupts""")
+    chosen = Counter(re.findall(r"^chosen +(\S+)", outcome.output, re.MULTILINE))
+    pairs = Counter(re.findall(r"^all +(one|two) +(\S+)", outcome.output, re.MULTILINE))
+    yield routed(outcome, "SSE")
+    yield expect("-G", list(chosen) == ["one"] and chosen["one"] > 200, str(dict(chosen)))
+    named = set(pairs) == {("one", "/one"), ("two", "/two")} and min(pairs.values()) > 200
+    yield expect("--all-cgroups", named, str(dict(pairs)))
+    events = number(r"SSE: +(\d+)", outcome.output)
+    yield expect("by SSE", events >= chosen.total() + pairs.total(), f"{events} events")
 
 
 @test("perf-mix", RV64, FOUR, full=True, also="debug llvm")

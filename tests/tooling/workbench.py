@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What a kernel developer does with a guest: modules, packages, profiles and gdb."""
+"""What a kernel developer does with a guest: modules, packages, disks, profiles and gdb."""
 
+import contextlib
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,12 +9,20 @@ from pathlib import Path
 
 from kseries.harness.results import expect, number
 from kseries.harness.suite import EXACT, RV64, test
-from kseries.host import capture
+from kseries.host import Failure, capture, roots
+from kseries.machine import firmware
 from kseries.machine.guest import GDB_SOCKET
 
 from .toy import users_environment
 
 MODULE = '#include <linux/module.h>\nMODULE_LICENSE("GPL");\nMODULE_DESCRIPTION("Mine");\n'
+RECORD = "perf record -q -e cycles -F 999 --call-graph dwarf,2048 /share/chain"
+# With inlined functions, perf 7.2 may print a frame twice.
+READERS = (
+    "script --no-inline -F ip,sym",
+    "annotate --stdio -s inner",
+    "annotate --stdio -s handle_exception",
+)
 
 
 def make(bench, *args):
@@ -46,28 +55,93 @@ def packages(bench):
     yield expect("jq", make(bench, "run", "PACKAGES=jq", "CMD=jq -n 6*7") == "42\n")
 
 
-@test("host-perf", RV64, EXACT, full=True, needs="all")
-def host_perf(bench):
-    """'make perf' unwinds a known chain from DWARF, and annotates a program and the kernel."""
+@test("loopback", RV64)
+def loopback(bench):
+    """A server and a client in the guest reach each other by the name localhost."""
+    server = "echo hello >index.html; httpd -p 127.0.0.1:8080 -h /tmp"
+    yield expect("HTTP", bench.run(f"{server}; wget -qO- localhost:8080").output == "hello\n")
+
+
+@test("disk", RV64, needs="all")
+def disk(bench):
+    """What one guest writes to DISK, the next one reads. An image that is not raw is refused."""
+    with bench.sharing() as (_, share):
+        image = share / "my, disk"
+        image.write_bytes(bytes(8 << 20))
+
+        def run(script):
+            return make(bench, "run", f"DISK={image}", f"CMD=mkdir d; {script}")
+
+        run("mke2fs /dev/vda && mount /dev/vda d && echo kept >d/file")
+        # The superblock's s_state
+        yield expect("unmounted cleanly", image.read_bytes()[1024 + 58] == 1)
+        yield expect("kept", run("mount /dev/vda d && cat d/file") == "kept\n")
+        image.write_bytes(b"QFI\xfb")
+        try:
+            complaint = run("true")
+        except Failure as error:
+            complaint = str(error)
+        yield expect("qcow2", "must be a raw image" in complaint)
+
+
+@contextlib.contextmanager
+def sharing_chain(bench):
+    """With the program 'chain', which has DWARF and no frame pointers."""
     with bench.sharing() as (guest, share):
         source = Path(__file__).with_name("chain.c")
         bench.kernel().build_program(source, share, "-g", "-fomit-frame-pointer")
-        guest.run("cd /share; perf record -q -e cycles -F 999 --call-graph dwarf,2048 ./chain")
+        yield guest, share
 
-        def perf(arguments):
-            return make(bench, "perf", f"SHARE={share}", f"ARGS={arguments} -i perf.data")
 
-        # With inlined functions, perf 7.2 may print a frame twice.
-        script = perf("script --no-inline -F ip,sym")
-        samples = [re.findall(r" (\S+)$", sample, re.M) for sample in script.split("\n\n")]
-        chains = [chain[chain.index("inner") :][:4] for chain in samples if "inner" in chain]
-        whole = chains.count(["inner", "middle", "outer", "main"])
-        yield expect("chain", 50 < whole == len(chains), f"{whole} of {len(chains)}")
-        for symbol in ("inner", "handle_exception"):
-            text = perf(f"annotate --stdio -s {symbol}")
-            shares = re.findall(r"^ +(\d+\.\d\d) +: +[0-9a-f]+: +[a-z]", text, re.M)
-            total = sum(map(float, shares))
-            yield expect(f"annotate {symbol}", 99 < total < 101, f"{total:.0f}% on instructions")
+def read_profile(script, *annotations):
+    """Judge the output of perf for each of READERS."""
+    samples = [re.findall(r" (\S+)$", sample, re.M) for sample in script.split("\n\n")]
+    chains = [chain[chain.index("inner") :][:4] for chain in samples if "inner" in chain]
+    whole = chains.count(["inner", "middle", "outer", "main"])
+    yield expect("chain", 50 < whole == len(chains), f"{whole} of {len(chains)}")
+    for name, text in zip(("a program", "the kernel"), annotations, strict=True):
+        total = sum(map(float, re.findall(r"^ +(\d+\.\d\d) +: +[0-9a-f]+: +[a-z]", text, re.M)))
+        yield expect(f"annotate {name}", 99 < total < 101, f"{total:.0f}% on instructions")
+
+
+@test("guest-perf", RV64, EXACT, needs="sse")
+def guest_perf(bench):
+    """The guest's perf unwinds a known chain from DWARF, and annotates a program and the kernel."""
+    readers = "; echo NEXT; ".join(f"perf {reader} -i perf.data" for reader in READERS)
+    with sharing_chain(bench) as (guest, _):
+        yield from read_profile(*guest.run(f"{RECORD}\n{readers}").output.split("NEXT"))
+
+
+@test("host-perf", RV64, EXACT, full=True, needs="all")
+def host_perf(bench):
+    """'make perf' unwinds a known chain from DWARF, and annotates a program and the kernel."""
+    with sharing_chain(bench) as (guest, share):
+        guest.run(f"{RECORD}; cp perf.data /share")
+        outputs = [make(bench, "perf", f"SHARE={share}", f"ARGS={r} -i perf.data") for r in READERS]
+    yield from read_profile(*outputs)
+
+
+@test("kunitconfig", RV64, full=True, needs="all")
+def kunitconfig(bench):
+    """The kernel's own kunit.py accepts each .kunitconfig, and passes the SSE suites with it."""
+    bench.tree.update()
+    folder = bench.out / "build" / "kunit"
+    folder.mkdir(parents=True, exist_ok=True)
+    bios = firmware.image(bench.machine.firmware, "riscv")
+    box = roots.tools("toolchain", linux=bench.tree.path, build=folder, bios=bios)
+    kunit = 'python3 -B tools/testing/kunit/kunit.py "$@" 2>&1'
+    common = "--arch=riscv", "--cross_compile=riscv64-linux-gnu-", f"--build_dir={box['build']}"
+    for path in bench.tree.store.files:
+        if path.endswith(".kunitconfig"):
+            log = box.shell(kunit, "config", *common, f"--kunitconfig={path}", cwd="linux")
+            yield expect(path, "ERROR" not in log)
+    options = (
+        "--kunitconfig=drivers/firmware/riscv/tests",
+        f"--qemu_args=-smp 4 -cpu rv64,sscofpmf=on -bios {box['bios']}",
+    )
+    log = box.shell(kunit, "run", *common, *options, "--timeout=900", cwd="linux")
+    for suite in ("riscv_sbi_sse", "riscv_sbi_sse_nmi", "riscv_sbi_sse_fault"):
+        yield expect(suite, f"[PASSED] {suite} " in log)
 
 
 @test("gdb", RV64 | {"profile": "small"}, full=True, needs="all")

@@ -11,6 +11,7 @@ LINKS = {"usr/bin/awk": "mawk", "usr/bin/which": "which.debianutils"}
 GUEST_LINKS = {
     "etc/passwd": "/usr/share/base-passwd/passwd.master",
     "etc/group": "/usr/share/base-passwd/group.master",
+    "etc/hosts": "/run/hosts",
     "usr/lib/modules": "/mnt/kernel/lib/modules",
     "kselftests": "/mnt/kernel/kselftests",
 }
@@ -51,7 +52,9 @@ TOOLS = {
     "gdb": "?essential mawk gdb-multiarch",
     "linters": "?essential mawk perl git mypy shellcheck python3-ply python3-git",
 }
-GUEST = "?essential mawk mount procps busybox kmod linux-perf rt-tests stress-ng sysbench strace"
+GUEST = """
+    ?essential mawk mount procps busybox kmod linux-perf binutils rt-tests stress-ng sysbench strace
+"""
 
 
 def tools(name: str, **folders: Path) -> Sandbox:
@@ -63,8 +66,9 @@ def tools(name: str, **folders: Path) -> Sandbox:
 
 
 def guest(arch: str = "riscv64", more: tuple[str, ...] = ()) -> Path:
+    """Debian forky, for its perf. A package that has left forky for a while comes from trixie."""
     packages = [*GUEST.split(), *more]
-    return debian.root(f"guest-{arch}", ["trixie"], packages, LINKS | GUEST_LINKS, arch)
+    return debian.root(f"guest-{arch}", ["trixie", "forky"], packages, LINKS | GUEST_LINKS, arch)
 
 
 def programs(name: str, arch: str, packages: str) -> Path:

@@ -38,6 +38,7 @@ def fragment_names(variant: Variant) -> list[str]:
         names += ["profile/base", *(["profile/programs"] if arch.debian else [])]
         names += [f"arch/{name}" for name in arches]
         names += ["profile/small"] if variant.arch == "arm64" else []
+        names += ["profile/work"] if arch.debian and variant.profile != "small" else []
     names += [f"profile/{name}" for name in profiles]
     return names + [f"series/{s}/{name}" for s in variant.series for name in arches + profiles]
 

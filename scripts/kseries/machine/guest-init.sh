@@ -27,6 +27,13 @@ echo guest >/proc/sys/kernel/hostname
 set +e
 mount -t debugfs debugfs /sys/kernel/debug
 mount -t tracefs tracefs /sys/kernel/tracing
+if grep -q cgroup2 /proc/filesystems; then
+	mount -t cgroup2 cgroup2 /sys/fs/cgroup
+fi
+if [ -d /proc/sys/net/ipv4 ]; then
+	echo 127.0.0.1 localhost guest >/run/hosts
+	busybox ip link set lo up
+fi
 cd /tmp || exit
 
 if [ -e $job/command ]; then
@@ -51,5 +58,8 @@ else
 	status=$?
 fi
 
+if [ -b /dev/vda ]; then
+	umount --all --read-only --types ext2,ext3,ext4
+fi
 echo "$status" >$job/status
 busybox poweroff -f

@@ -55,6 +55,7 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
         raise Failure("FIRMWARE and QEMU=repaired are for RISC-V only")
     files |= {"share": machine.share} if machine.share else {}
     files |= {"dtb": machine.dtb} if machine.dtb else {}
+    files |= {"disk": machine.disk} if machine.disk else {}
     files |= {"build": kernel.folder} if machine.stopped else {}
     files |= {"qemu": qemu.repaired()} if machine.repaired_qemu and arch == "riscv" else {}
     files |= {"plugin": qemu.plugin(machine.plugin[0])} if machine.plugin else {}
@@ -71,6 +72,9 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
     argv += ["-kernel", box["image"], "-append", append]
     argv += ["-chardev", (console if shell else f"file,path={box['job']}/console") + ",id=console"]
     argv += ["-serial", "chardev:console"]
+    if machine.disk:
+        argv += ["-drive", "if=none,id=user,format=raw,file=" + box["disk"].replace(",", ",,")]
+        argv += ["-device", "virtio-blk-device,drive=user"]
     if machine.stopped:
         socket = f"{box['build']}/{GDB_SOCKET}".replace(",", ",,")
         argv += ["-S", "-gdb", f"unix:{socket},server=on,wait=off"]

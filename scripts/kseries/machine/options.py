@@ -11,12 +11,22 @@ from ..host import Failure, settings
 from . import firmware
 
 DTB_MAGIC = bytes.fromhex("d00dfeed")
+QCOW_MAGIC = b"QFI\xfb"
 
 
 def device_tree() -> Path | None:
     value = settings.path("DTB", folder=False)
     if value and not value.read_bytes().startswith(DTB_MAGIC):
         raise Failure(f"DTB={value}: this is no compiled device tree; 'dtc -O dtb' makes one")
+    return value
+
+
+def disk() -> Path | None:
+    value = settings.path("DISK", folder=False)
+    if value:
+        with value.open("rb") as image:
+            if image.read(len(QCOW_MAGIC)) == QCOW_MAGIC:
+                raise Failure(f"DISK={value} must be a raw image: 'qemu-img convert' makes one")
     return value
 
 
@@ -46,6 +56,8 @@ class Machine:
     packages: tuple[str, ...] = ()
     firmware: Path | str | None = None
     dtb: Path | None = None
+    # Only 'make run' sets this from DISK, so that no test can write to the user's image.
+    disk: Path | None = None
     timeout: int = 0
     icount: bool = False
     share: Path | None = None
