@@ -29,6 +29,8 @@ mount -t debugfs debugfs /sys/kernel/debug
 mount -t tracefs tracefs /sys/kernel/tracing
 if grep -q cgroup2 /proc/filesystems; then
 	mount -t cgroup2 cgroup2 /sys/fs/cgroup
+	# The perf_event controller is implicit, but only from the first write here on.
+	echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 fi
 if [ -d /proc/sys/net/ipv4 ]; then
 	echo 127.0.0.1 localhost guest >/run/hosts
