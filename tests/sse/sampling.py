@@ -112,19 +112,22 @@ def cgroups(bench):
             mkdir /sys/fs/cgroup/$name; cp /bin/sh $name
             ./$name -c "echo 0 >/sys/fs/cgroup/$name/cgroup.procs; while :; do :; done" &
         done
-        perf record -q -a -e cycles -G one -F 999 -- sleep 1
-        perf script -F comm | sed 's/^/chosen /'
+        perf record -q -a -g -e cycles -G one -F 999 -- sleep 1
+        perf script -F comm,ip,sym; echo NEXT
         perf record -q -a -e cycles --all-cgroups -F 999 -- sleep 1
         perf script -F comm,cgroup | sed 's/^/all /'
         grep SSE: /proc/interrupts""")
-    chosen = Counter(re.findall(r"^chosen +(\S+)", outcome.output, re.MULTILINE))
+    chosen = outcome.output.split("NEXT")[0].strip().split("\n\n")
+    # perf starts the next task's cgroup events before the switch, where only an NMI can sample.
+    strays = [sample for sample in chosen if sample.split()[0] != "one"]
+    only = len(chosen) > 200 + len(strays) and all("__schedule" in sample for sample in strays)
     pairs = Counter(re.findall(r"^all +(one|two) +(\S+)", outcome.output, re.MULTILINE))
     yield routed(outcome, "SSE")
-    yield expect("-G", list(chosen) == ["one"] and chosen["one"] > 200, str(dict(chosen)))
+    yield expect("-G", only, f"{len(chosen)} samples, {len(strays)} of them before the switch")
     named = set(pairs) == {("one", "/one"), ("two", "/two")} and min(pairs.values()) > 200
     yield expect("--all-cgroups", named, str(dict(pairs)))
     events = number(r"SSE: +(\d+)", outcome.output)
-    yield expect("by SSE", events >= chosen.total() + pairs.total(), f"{events} events")
+    yield expect("by SSE", events >= len(chosen) + pairs.total(), f"{events} events")
 
 
 @test("perf-mix", RV64, FOUR, full=True, also="debug llvm")
