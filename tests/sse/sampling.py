@@ -144,18 +144,20 @@ def sbi_calls(bench):
         events = f"-e riscv:sbi_call --filter '{condition}'"
         return f"echo {label} $(perf stat -a -x, {events} -- {command} 2>&1 >/dev/null)\n"
 
-    switching = "perf stat --no-inherit -o /dev/null -e cycles -- perf bench sched pipe -l 20000"
+    switching = "perf stat --no-inherit -x, -o cs -e cycles,cs -- perf bench sched pipe -l 20000"
     recording = "perf record -q -o data -e cycles -F 999 %s -- perf bench sched pipe -l 20000"
     script = stat("switch", f"ext == {SBI_PMU} || ext == {SBI_SSE}", switching)
+    script += "echo switches $(grep ,cs, cs)\n"
     by_interrupt = number(r"^switch (\d+)", bench.boot(script, "riscv_pmu_sse=off").output)
     script += stat("plain", f"ext == {SBI_SSE} && fid <= 1", recording % "")
     script += stat("regs", f"ext == {SBI_SSE} && fid == 0", recording % "--intr-regs")
     script += stat("writes", f"ext == {SBI_SSE} && fid == 1", recording % "--intr-regs")
     output = bench.boot(script).output
     calls = {name: int(n) for name, n in re.findall(r"^(\w+) (\d+),", output, re.MULTILINE)}
-    # The timer tick moves the number of switches a little. One call each is 20,000.
-    fewer = by_interrupt > 60000 and abs(calls.get("switch", 0) + 20000 - by_interrupt) < 2000
-    yield expect("one less in a switch", fewer, f"{calls.get('switch')}, against {by_interrupt}")
+    # The timer tick moves the number of switches a little.
+    switches, saved = calls["switches"], by_interrupt - calls["switch"]
+    detail = f"{calls['switch']} against {by_interrupt}, in {switches} switches"
+    yield expect("one less in a switch", switches > 5000 and 0.9 < saved / switches < 1.1, detail)
     yield expect("no attribute call for an IP sample", calls.get("plain") == 0, str(calls))
     yield expect("a6 and a7 read, not written", calls.get("regs", 0) > 50 and calls["writes"] == 0)
 

@@ -6,8 +6,6 @@
 #include <linux/export.h>
 #include <linux/smp.h>
 
-#include <asm/smp.h>
-
 #include "riscv_sbi_sse.h"
 
 static int sse_event_change(struct sse_event *event, enum sbi_sse_state goal)

@@ -16,8 +16,6 @@
 #include <linux/delay.h>
 #include <linux/smp.h>
 
-#include <asm/smp.h>
-
 #include "riscv_sbi_sse.h"
 
 /* How long to wait for a global event's handler to finish on another hart. */
