@@ -100,6 +100,12 @@ without_9p() {
 	for folder in proc sys dev; do
 		mount --rbind /$folder /tmp/root/$folder
 	done
+	# perf looks at the open files of every process, and would hang on those that are on 9p.
+	for process in /proc/[0-9]*; do
+		if [ "$process" != /proc/$$ ] && readlink "$process"/fd/* | grep -q ^/mnt/; then
+			mount -t tmpfs hidden "/tmp/root$process"
+		fi
+	done
 	chroot /tmp/root busybox --install -s /bin
 	PATH=/usr/bin:/bin:/usr/sbin exec chroot /tmp/root sh -c \
 		"cd /tmp; . /share/lifecycle.sh; $1; poweroff -f" </dev/null >/dev/console 2>&1
