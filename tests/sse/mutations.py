@@ -86,9 +86,9 @@ MUTATIONS = {
         *("sse_write_back(slot, SBI_SSE_ATTR_INTERRUPTED_A6, ctx->regs->a6);", DROP),
         *(named("module-one-cpu"), "registers.local"),
     ),
-    "memory of a registration": (
-        *(DRIVER(""), "err = sse_event_set(event, SBI_SSE_STATE_UNUSED);\n\n\tif (!err"),
-        *("{} || ON", named("faults-debug"), "freed_in_use"),
+    "stacks of an event": (
+        *(DRIVER(""), "sse_context_destroy(&event->slots[i]->ctx);", DROP),
+        *(named("faults-debug"), "fake.contexts"),
     ),
     "shutdown hook": (DRIVER("_cpu"), "hook(event->arg);", DROP, named("sample"), "shutdown"),
     "unmask after idle": (
