@@ -28,6 +28,12 @@ def user_mode(bench):
     return bench.selftest("sse_user", may_skip=anywhere * (bench.machine.firmware == "strict"))[1]
 
 
+@test("sse-alone", RV64 | {"profile": "small"}, FOUR, full=True)
+def alone(bench):
+    """The whole stack's selftests build for a kernel with only sse, and their events arrive."""
+    return bench.only("sse").selftest("sse_user")[1]
+
+
 def may_skip(bench):
     """QEMU's firmware has no RAS events, and a double trap only with Ssdbltrp."""
     names = [*RAS, *["double_trap"] * (bench.machine.cpu != "max")]

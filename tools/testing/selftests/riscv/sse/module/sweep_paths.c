@@ -39,6 +39,10 @@ static void run_with_registers(void (*function)(unsigned long *x))
 	sweep_expect(!memcmp(given, wanted, sizeof(given)), "a register changed");
 }
 
+/* The module is also built for kernels that have no per-CPU sections. */
+#ifndef __PCPU_BEGIN
+#define run_in_section run_with_registers
+#else
 /* Also claim that t6 holds a per-CPU address, which each entry has to save and restore. */
 static void run_in_section(void (*function)(unsigned long *x))
 {
@@ -54,6 +58,7 @@ static void run_in_section(void (*function)(unsigned long *x))
 	sweep_expect(kept, "the per-CPU section was lost");
 	sweep_expect(!memcmp(given, wanted, sizeof(given)), "a register changed");
 }
+#endif
 
 static void set_register(int reg, unsigned long before, unsigned long after)
 {
