@@ -88,7 +88,7 @@ MUTATIONS = {
     ),
     "stacks of an event": (
         *(DRIVER(""), "sse_context_destroy(&event->slots[i]->ctx);", DROP),
-        *(named("faults-debug"), "fake.contexts"),
+        *(named("faults-debug"), "sse_fault_running_elsewhere: EXPECTATION FAILED"),
     ),
     "shutdown hook": (DRIVER("_cpu"), "hook(event->arg);", DROP, named("sample"), "shutdown"),
     "unmask after idle": (
