@@ -273,7 +273,7 @@ def breakpoint_in_handler(bench):
 @test("nmi-kunit", DEBUG, FOUR, also=EACH_FIRMWARE)
 def kunit(bench):
     """NMIs from all CPUs at once, a full queue, a CPU that is late for patching, and a loan."""
-    console = bench.boot("true", "kunit.enable=1 kunit.filter_glob=riscv_sbi_sse_nmi").console
+    console = bench.kunit_console("riscv_sbi_sse_nmi")
     yield from bench.ktap(console)
     log = re.findall(r"sse: event 0xffff0000: (lent, so|given back to) sse_nmi_handler", console)
     yield expect("the loan is logged", log == ["lent, so", "given back to"], " / ".join(log))

@@ -89,10 +89,12 @@ class Bench:
     def ktap(self, text: str, may_skip: Iterable[str] = ()) -> list[Result]:
         return ktap(self.tree.path, text.splitlines(), may_skip)
 
-    def kunit(self, suites: str, may_skip: Iterable[str] = ()) -> list[Result]:
+    def kunit_console(self, suites: str) -> str:
         command = "true" if self.kernel().has_programs else None
-        outcome = self.boot(command, f"kunit.enable=1 kunit.filter_glob={suites}")
-        return self.ktap(outcome.console, may_skip)
+        return self.boot(command, f"kunit.enable=1 kunit.filter_glob={suites}").console
+
+    def kunit(self, suites: str, may_skip: Iterable[str] = ()) -> list[Result]:
+        return self.ktap(self.kunit_console(suites), may_skip)
 
     def program(self, command: str, append: str = "", may_skip: Iterable[str] = ()) -> list[Result]:
         """The KTAP that a command prints, and its exit status."""
