@@ -157,7 +157,8 @@ def sbi_calls(bench):
     # The timer tick moves the number of switches a little.
     switches, saved = calls["switches"], by_interrupt - calls["switch"]
     detail = f"{calls['switch']} against {by_interrupt}, in {switches} switches"
-    yield expect("one less in a switch", switches > 5000 and 0.9 < saved / switches < 1.1, detail)
+    fewer = by_interrupt > 3 * switches > 15000 and 0.9 < saved / switches < 1.1
+    yield expect("one less in a switch", fewer, detail)
     yield expect("no attribute call for an IP sample", calls.get("plain") == 0, str(calls))
     yield expect("a6 and a7 read, not written", calls.get("regs", 0) > 50 and calls["writes"] == 0)
 
