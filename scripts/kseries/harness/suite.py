@@ -25,6 +25,14 @@ ARM64 = {"arch": "arm64", "llvm": False}
 FOUR = {"smp": 4}
 EXACT = {"smp": 1, "icount": True}
 AIA = FOUR | {"options": ("-M", "aia=aplic-imsic")}
+# Between them, these two strict machines are with and without both Svvptc and ASIDs.
+STRICT_MACHINES: dict[str, dict[str, Any]] = {
+    "strict-qemu": {"strict": (), "features": "svvptc=off"},
+    "no-asids": {"strict": ("asid-bits=0",), "features": "svvptc=on"},
+}
+EACH_QEMU = " ".join(STRICT_MACHINES)
+# Without this series, a second hart starts on instructions that the strict QEMU reports.
+FENCES_AT_START = "probes-fixes"
 # What each suffix of a repeated test changes in the kernel, and in the machine.
 REPEATS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "debug": (DEBUG, {}),
@@ -33,6 +41,7 @@ REPEATS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "rv32": ({"arch": "riscv32"}, {}),
     "stock": ({"series": ()}, {}),
     **{name: ({}, {"firmware": name}) for name in FIRMWARES},
+    **{name: ({}, machine) for name, machine in STRICT_MACHINES.items()},
 }
 
 
@@ -64,12 +73,14 @@ def test(
     *,
     full: bool = False,
     also: str = "",
+    quick: str = "",
     needs: str = "",
     note: str = "",
 ) -> Callable[[Run], Run]:
     """Declare a test. The first line of its docstring says what it shows, and `note` adds to that.
 
-    Each word of `also` is one of REPEATS, and declares <name>-<word> for 'make test-full'.
+    Each word of `also` is one of REPEATS, and declares <name>-<word> for 'make test-full',
+    or for 'make test' too if it is among the words of `quick`.
     `needs` names other series than the folder's own, or is "all".
     """
 
@@ -80,12 +91,14 @@ def test(
         # Decorators run from the bottom up.
         for place, word in enumerate(["", *also.split()]):
             kernel, board = REPEATS[word] if word else ({}, {})
-            kind = "firmware" if word in FIRMWARES else "kernel"
+            kind = "firmware" if word in FIRMWARES else "machine" if "strict" in board else "kernel"
             notes = ", ".join(filter(None, (note, word and f"{word} {kind}")))
             shows = run.__doc__.splitlines()[0] + f" ({notes})" * bool(notes)
             fixed = {**variant, **kernel}, {**machine, **board}
             title = f"{name}-{word}" if word else name
-            declared.insert(place, Test(title, run, *fixed, full or bool(word), series, shows))
+            slow = word not in quick.split() if word else full
+            more = {FENCES_AT_START} if "strict" in board else set()
+            declared.insert(place, Test(title, run, *fixed, slow, series | more, shows))
         return run
 
     return declare

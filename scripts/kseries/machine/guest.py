@@ -23,6 +23,7 @@ TROUBLE = re.compile(
     r"Kernel panic|Oops|kernel BUG|\bBUG: |\bWARNING: |Unable to handle kernel|"
     r"INFO: .*(detected (expedited )?stall|blocked for more)|sbi_trap_error|UBSAN: "
 )
+STALE = re.compile("stale instruction: .*")
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
     else:
         append += f" kunit.enable=1 kunit_shutdown=poweroff {machine.append}"
 
+    strict = [] if machine.strict is None else qemu.strict_options(machine.strict)
+    if strict and arch != "riscv":
+        raise Failure("QEMU=strict is for 64-bit RISC-V only")
+
     files = {"image": image}
     if kernel.arch.kernel == "riscv":
         files["firmware"] = firmware.image(machine.firmware, arch)
@@ -57,14 +62,17 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
     files |= {"dtb": machine.dtb} if machine.dtb else {}
     files |= {"disk": machine.disk} if machine.disk else {}
     files |= {"build": kernel.folder} if machine.stopped else {}
-    files |= {"qemu": qemu.repaired()} if machine.repaired_qemu and arch == "riscv" else {}
+    files |= (
+        {"qemu": qemu.repaired()} if strict or (machine.repaired_qemu and arch == "riscv") else {}
+    )
     files |= {"plugin": qemu.plugin(machine.plugin[0])} if machine.plugin else {}
     box = roots.tools(kernel.arch.toolchain, **{"job": job, **shares, **files})
     console = f"stdio,signal=off,mux=on,logfile={box['job']}/console"
     argv = [box["qemu"] if "qemu" in files else f"qemu-system-{kernel.arch.qemu}"]
     argv += ["-plugin", ",".join([box["plugin"], *machine.plugin[1:]])] if machine.plugin else []
     argv += ["-M", kernel.arch.machine, "-nodefaults", "-display", "none", "-no-reboot"]
-    argv += ["-m", machine.memory or "1G", "-cpu", machine.cpu or kernel.arch.cpu]
+    cpu = ",".join(filter(None, (machine.cpu or kernel.arch.cpu, machine.features)))
+    argv += ["-m", machine.memory or "1G", "-cpu", cpu, *strict]
     argv += ["-smp", str(machine.smp or (1 if machine.icount else 2))]
     argv += ["-icount", "shift=0,sleep=off"] if machine.icount else []
     argv += ["-bios", box["firmware"]] if "firmware" in files else []
@@ -106,6 +114,16 @@ def watch(process: subprocess.Popen[bytes], job: Path, seconds: float, echo: boo
                     sink.flush()
             if process.returncode is not None or time.monotonic() > deadline:
                 return process.returncode is not None
+
+
+def with_symbols(kernel: Kernel, text: str) -> str:
+    """Add the function to each address in the kernel's image."""
+
+    def named(address: re.Match[str]) -> str:
+        function = kernel.tool("addr2line", "-fe", "vmlinux", address[0]).split()[0]
+        return address[0] if function == "??" else f"{address[0]} ({function})"
+
+    return re.sub(r"0xffffffff[0-9a-f]{8}", named, text)
 
 
 def boot(
@@ -159,6 +177,8 @@ def boot(
     lines = [line for line in console.splitlines() if not re.search(expected, line)]
     if trouble := next((line for line in lines if TROUBLE.search(line)), ""):
         problem = f"the guest kernel reported: {trouble.strip()}"
+    elif stale := [line for line in STALE.findall(complaint) if not re.search(expected, line)]:
+        problem = f"the guest executed a {with_symbols(kernel, stale[0])}"
     elif not in_time:
         problem = f"the guest did not finish within {limit} s (TIMEOUT sets the limit)"
     elif not (status or shell or abrupt):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..host import Failure, settings
-from . import firmware
+from . import firmware, qemu
 
 DTB_MAGIC = bytes.fromhex("d00dfeed")
 QCOW_MAGIC = b"QFI\xfb"
@@ -45,12 +45,29 @@ def packages() -> tuple[str, ...]:
     return tuple(sorted(set(names)))
 
 
+def strict(chosen: bool) -> tuple[str, ...] | None:
+    changes = settings.words("STRICT")
+    if changes and not chosen:
+        raise Failure("STRICT changes the machine of QEMU=strict, so set that too")
+    for change in changes:
+        name, _, value = change.partition("=")
+        if name not in qemu.SWITCHES:
+            advice = settings.suggest(name, qemu.SWITCHES, f"use {', '.join(qemu.SWITCHES)}")
+            raise Failure(f"STRICT: there is no switch {name}; {advice}")
+        numeric = qemu.SWITCHES[name] != "on"
+        if not re.fullmatch("0|[1-9][0-9]*" if numeric else "on|off", value):
+            raise Failure(f"STRICT: {name} takes {'a number' if numeric else 'on or off'}")
+    return tuple(changes) if chosen else None
+
+
 @dataclass(frozen=True)
 class Machine:
     """How to boot it. Zero and empty stand for the defaults."""
 
     smp: int = 0
     cpu: str = ""
+    # Goes after the CPU's own options, and so overrides them.
+    features: str = ""
     memory: str = ""
     append: str = ""
     packages: tuple[str, ...] = ()
@@ -62,6 +79,8 @@ class Machine:
     icount: bool = False
     share: Path | None = None
     repaired_qemu: bool = False
+    # Use the strict QEMU, with these changes to its switches.
+    strict: tuple[str, ...] | None = None
     # Stop before the first instruction, and wait for gdb on a socket in the kernel's build folder.
     stopped: bool = False
     # The name of a file in platform/qemu/plugins/, and its arguments. It needs the repaired QEMU.
@@ -73,6 +92,7 @@ class Machine:
 
     @staticmethod
     def chosen() -> Machine:
+        emulator = settings.choice("QEMU", "debian", "repaired", "strict")
         return Machine(
             smp=settings.number("SMP"),
             cpu=settings.text("CPU"),
@@ -85,5 +105,6 @@ class Machine:
             timeout=settings.number("TIMEOUT"),
             icount=settings.flag("ICOUNT"),
             share=settings.path("SHARE", folder=True),
-            repaired_qemu=settings.choice("QEMU", "debian", "repaired") == "repaired",
+            repaired_qemu=emulator == "repaired",
+            strict=strict(emulator == "strict"),
         )

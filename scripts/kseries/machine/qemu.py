@@ -3,6 +3,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..host import PROJECT, cache, debian, read_source, roots, step
@@ -18,6 +19,21 @@ OPTIONS = """
 """
 DEVICES = "CONFIG_RISCV_VIRT=y\nCONFIG_VIRTIO_9P=y\nCONFIG_VIRTIO_BLK=y\n"
 PROGRAM = "qemu-system-riscv64"
+# What QEMU=strict turns on. Each is a CPU property, with x- in front, from a strict-*.patch.
+SWITCHES = {
+    "tlb": "on",
+    "tlb-faults": "on",
+    "tlb-invalid": "on",
+    "tlb-neighbours": "8",
+    "tlb-svvptc-ns": "50000",
+    "asid-bits": "16",
+    "icache": "on",
+    "pmu-counters": "on",
+    "pmu-overflow": "on",
+    "pmu-clock": "on",
+    "pmu-skid": "0",
+    "timeslice": "0",
+}
 
 
 def fill(target: Path) -> None:
@@ -46,6 +62,12 @@ def fill(target: Path) -> None:
 def repaired() -> Path:
     inputs = cache.digest(*map(read_source, PATCHES), OPTIONS.split(), DEVICES)
     return cache.produce(cache.root() / f"qemu-{inputs}", fill) / PROGRAM
+
+
+def strict_options(changes: Iterable[str]) -> list[str]:
+    """The arguments that make the repaired QEMU strict, but for `changes` such as "tlb=off"."""
+    switches = SWITCHES | dict(change.split("=") for change in changes)
+    return [w for name, to in switches.items() for w in ("-global", f"riscv-cpu.x-{name}={to}")]
 
 
 def plugin(name: str) -> Path:
