@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A missing fence rarely shows in what a program computes, and never on an
- * emulator. So watch the tlb_flush tracepoint and the MMU notifier instead.
+ * A missing fence shows only on a TLB that keeps its entries. So also watch the
+ * tlb_flush tracepoint and the MMU notifier.
  */
 #include <kunit/test.h>
-#include <linux/cacheflush.h>
 #include <linux/hugetlb.h>
+#include <linux/kprobes.h>
+#include <linux/kthread.h>
 #include <linux/mm.h>
 #include <linux/mman.h>
 #include <linux/mmu_notifier.h>
@@ -258,11 +259,7 @@ static void tlb_test_write_upgrade(struct kunit *test)
 	write_protect(test, addr, kind);
 	flush_tlb_mm(current->mm);
 
-	/* A fault that cannot be handled has to fence too. */
-	forget();
 	KUNIT_ASSERT_NE(test, copy_to_user_nofault((void __user *)addr, &byte, 1), 0);
-	KUNIT_EXPECT_EQ(test, seen.local_pages, has_svvptc());
-
 	fault(test, addr, FAULT_FLAG_WRITE);
 	expect_local_fence(test, kind);
 	addr += kind->size - 1;
@@ -271,25 +268,80 @@ static void tlb_test_write_upgrade(struct kunit *test)
 	unmap(test, ALIGN_DOWN(addr, kind->size), kind);
 }
 
+static void __user *target;
+static bool written;
+
+/* The first attempt may fault on an old TLB entry. */
+static int write_twice(struct kprobe *probe, struct pt_regs *regs)
+{
+	u8 byte = 1;
+
+	written = !copy_to_user_nofault(target, &byte, 1) ||
+		  !copy_to_user_nofault(target, &byte, 1);
+
+	return 0;
+}
+
+static noinline void probed(void)
+{
+	barrier();
+}
+
+static void write_after_upgrade(struct kunit *test, bool in_kprobe)
+{
+	struct kprobe probe = { .addr = (kprobe_opcode_t *)probed, .pre_handler = write_twice };
+	unsigned long addr = map(test, &mappings[0]);
+	pte_t *ptep = pte_offset_kernel(pmd_off(current->mm, addr), addr);
+	pte_t writable = ptep_get(ptep);
+	u8 byte;
+
+	if (in_kprobe && !IS_ENABLED(CONFIG_KPROBES))
+		kunit_skip(test, "needs kprobes");
+	if (in_kprobe)
+		KUNIT_ASSERT_EQ(test, register_kprobe(&probe), 0);
+
+	target = (void __user *)addr;
+	written = false;
+	write_protect(test, addr, &mappings[0]);
+	flush_tlb_mm(current->mm);
+
+	/* Cache the entry, and upgrade it as a fault on another CPU would. */
+	preempt_disable();
+	copy_from_user_nofault(&byte, target, 1);
+	set_pte(ptep, writable);
+	if (in_kprobe)
+		probed();
+	else
+		write_twice(NULL, NULL);
+	preempt_enable();
+
+	if (in_kprobe)
+		unregister_kprobe(&probe);
+	KUNIT_EXPECT_TRUE(test, written);
+}
+
+static void tlb_test_nofault_write(struct kunit *test)
+{
+	write_after_upgrade(test, false);
+}
+
+static void tlb_test_nofault_write_in_kprobe(struct kunit *test)
+{
+	write_after_upgrade(test, true);
+}
+
 static void tlb_test_mprotect(struct kunit *test)
 {
-	static const struct {
-		int prot;
-		bool upgrade;
-	} steps[] = {
-		{ RW }, { R }, { RW, true }, { RX }, { RWX, true }, { PROT_EXEC }, { RX },
-		{ PROT_NONE }, { RW, true }, { PROT_NONE },
-	};
+	static const int steps[] = { RW, R, RW, RX, RWX, PROT_EXEC, RX, PROT_NONE, RW };
 	const struct mapping *kind = test->param_value;
 	unsigned long addr = map(test, kind);
 
 	for (int i = 0; i < ARRAY_SIZE(steps); i++) {
-		/* Generic code always flushes for hugetlb. */
-		bool spared = steps[i].upgrade && has_svvptc() && !kind->hugetlb;
-
-		protect(test, addr, kind->size, steps[i].prot);
-		KUNIT_EXPECT_EQ_MSG(test, !seen.remote, spared, "step %d", i);
+		protect(test, addr, kind->size, steps[i]);
+		KUNIT_EXPECT_GT_MSG(test, seen.remote, 0, "step %d", i);
 		KUNIT_EXPECT_GT_MSG(test, seen.notified, 0, "step %d", i);
+		if (has_svvptc() && !kind->hugetlb)
+			KUNIT_EXPECT_EQ_MSG(test, seen.remote, 1, "step %d", i);
 	}
 
 	unmap(test, addr, kind);
@@ -307,6 +359,49 @@ static void tlb_test_dirty_bit_is_kept(struct kunit *test)
 
 	KUNIT_EXPECT_TRUE(test, pte_dirty(ptep_get(ptep)));
 }
+
+#ifdef CONFIG_TRANSPARENT_HUGEPAGE
+static pud_t raced;
+static unsigned int dirtied;
+
+/* As the page-table walker of a hart with Svadu does. */
+static int keep_dirtying(void *unused)
+{
+	while (!kthread_should_stop()) {
+		unsigned long old = READ_ONCE(raced.pud);
+
+		if ((old & (_PAGE_WRITE | _PAGE_DIRTY)) == _PAGE_WRITE)
+			dirtied += try_cmpxchg(&raced.pud, &old, old | _PAGE_DIRTY);
+		cond_resched();
+	}
+
+	return 0;
+}
+
+static void tlb_test_pud_dirty_bit_is_kept(struct kunit *test)
+{
+	unsigned long end = jiffies + HZ / 2;
+	struct task_struct *walker;
+	unsigned int kept = 0;
+
+	dirtied = 0;
+	migrate_disable();
+	walker = kthread_run_on_cpu(keep_dirtying, NULL,
+				    cpumask_any_but(cpu_online_mask, smp_processor_id()),
+				    "tlb_test/%u");
+
+	while (!IS_ERR(walker) && time_before(jiffies, end)) {
+		WRITE_ONCE(raced.pud, _PAGE_PRESENT | _PAGE_READ | _PAGE_WRITE);
+		pudp_set_wrprotect(current->mm, 0, &raced);
+		kept += !!(READ_ONCE(raced.pud) & _PAGE_DIRTY);
+	}
+	migrate_enable();
+
+	KUNIT_ASSERT_FALSE(test, IS_ERR(walker));
+	kthread_stop(walker);
+	KUNIT_EXPECT_EQ(test, kept, dirtied);
+}
+#endif
 
 static void tlb_test_threshold(struct kunit *test)
 {
@@ -342,42 +437,54 @@ static bool in_huge_mapping(struct page *page)
 	       pmd_leaf(pmdp_get(pmd_off_k(addr)));
 }
 
+static bool readable(struct page *page)
+{
+	u8 byte;
+
+	return !copy_from_kernel_nofault(&byte, page_address(page), 1);
+}
+
+/* This also sees a fault that handle_exception() retries. */
+static bool faults(struct page *page)
+{
+	guard(irqsave)();
+	csr_write(CSR_TVAL, 0);
+
+	return !readable(page) || csr_read(CSR_TVAL) == (unsigned long)page_address(page);
+}
+
 static void tlb_test_direct_map(struct kunit *test)
 {
 	struct page *page = alloc_pages(GFP_KERNEL, PMD_SHIFT - PAGE_SHIFT);
 	unsigned long addr;
 	bool huge;
-	u8 byte;
 
 	KUNIT_ASSERT_NOT_NULL(test, page);
 	addr = (unsigned long)page_address(page);
 	huge = in_huge_mapping(page);
+	kunit_info(test, "the mapping %s split\n", huge ? "has to be" : "is already");
+
+	migrate_disable();
+	KUNIT_EXPECT_TRUE(test, readable(page) && kernel_page_present(page));
 
 	forget();
 	KUNIT_EXPECT_EQ(test, set_direct_map_invalid_noflush(page), 0);
 	KUNIT_EXPECT_EQ(test, seen.remote, huge);
 	KUNIT_EXPECT_EQ(test, seen.full, huge);
-	kunit_info(test, "the mapping %s split\n", huge ? "had to be" : "was already");
+	flush_tlb_kernel_range(addr, addr + PAGE_SIZE);
+	KUNIT_EXPECT_FALSE(test, readable(page));
+	KUNIT_EXPECT_FALSE(test, kernel_page_present(page));
 
 	forget();
 	KUNIT_EXPECT_EQ(test, set_direct_map_invalid_noflush(page + 1), 0);
 	KUNIT_EXPECT_EQ(test, seen.remote, 0);
-	flush_tlb_kernel_range(addr, addr + 2 * PAGE_SIZE);
-	KUNIT_EXPECT_NE(test, copy_from_kernel_nofault(&byte, page_address(page + 1), 1), 0);
+	flush_tlb_kernel_range(addr + PAGE_SIZE, addr + 2 * PAGE_SIZE);
+	KUNIT_EXPECT_FALSE(test, readable(page + 1));
 
-	/* Consume this CPU's mark, as the exception entry would. */
-	migrate_disable();
-	clear_bit(smp_processor_id(), new_valid_map_cpus);
-	local_flush_tlb_all();
-
-	forget();
 	KUNIT_EXPECT_EQ(test, set_direct_map_valid_noflush(page, 2, true), 0);
-	KUNIT_EXPECT_EQ(test, seen.remote, !has_svvptc());
-	if (has_svvptc())
-		KUNIT_EXPECT_TRUE(test, test_bit(smp_processor_id(), new_valid_map_cpus));
+	KUNIT_EXPECT_FALSE(test, faults(page + 1));
 	migrate_enable();
 
-	memset(page_address(page), 0, 2 * PAGE_SIZE);
 	__free_pages(page, PMD_SHIFT - PAGE_SHIFT);
 }
 
@@ -386,7 +493,12 @@ static struct kunit_case tlb_test_cases[] = {
 	KUNIT_CASE_PARAM(tlb_test_spurious_fault, mapping_gen_params),
 	KUNIT_CASE_PARAM(tlb_test_write_upgrade, mapping_gen_params),
 	KUNIT_CASE_PARAM(tlb_test_mprotect, mapping_gen_params),
+	KUNIT_CASE(tlb_test_nofault_write),
+	KUNIT_CASE(tlb_test_nofault_write_in_kprobe),
 	KUNIT_CASE(tlb_test_dirty_bit_is_kept),
+#ifdef CONFIG_TRANSPARENT_HUGEPAGE
+	KUNIT_CASE(tlb_test_pud_dirty_bit_is_kept),
+#endif
 	KUNIT_CASE(tlb_test_threshold),
 	KUNIT_CASE(tlb_test_direct_map),
 	{}

@@ -168,6 +168,7 @@ TEST_F(tlb, copy_on_write_reuse)
 	EXPECT_GE(seen.local, PAGES);
 }
 
+/* Faults would cost more than the flush that an upgrade could do without. */
 TEST_F(tlb, mprotect)
 {
 	struct flushes seen;
@@ -177,8 +178,10 @@ TEST_F(tlb, mprotect)
 	seen = measure(self, self->area, SIZE, PROT_READ);
 	EXPECT_GT(seen.local + seen.remote, 0);
 
-	seen = measure(self, self->area, SIZE, PROT_READ | PROT_WRITE);
-	EXPECT_EQ(seen.local + seen.remote == 0, self->svvptc);
+	for (int at = 0; at < SIZE; at += PAGE)
+		ASSERT_EQ(self->area[at], 1);
+	measure(self, self->area, SIZE, PROT_READ | PROT_WRITE);
+	EXPECT_EQ(measure(self, self->area, SIZE, 0).faults, 0);
 }
 
 TEST_HARNESS_MAIN

@@ -13,6 +13,7 @@
 
 #define REG_A0		10
 #define REG_A1		11
+#define REG_A2		12
 #define REG_A6		16
 #define REG_A7		17
 #define REG_T6		31
@@ -20,7 +21,8 @@
 #define LONG_COPY	1024
 
 SWEEP_FUNCTION(sweep_faults,
-	       "1: lb zero, (a0)\n2: sb zero, (a0)\n3: lb zero, (a1)\n4:\n"
+	       "5: lb a2, (a2)\n1: lb zero, (a0)\n2: sb zero, (a0)\n3: lb zero, (a1)\n4:\n"
+	       _ASM_EXTABLE(5b, 1b)
 	       _ASM_EXTABLE(1b, 2b) _ASM_EXTABLE(2b, 3b) _ASM_EXTABLE(3b, 4b));
 SWEEP_FUNCTION(sweep_probed, "xori a0, a0, 1");
 SWEEP_FUNCTION(sweep_interrupted, "csrsi sstatus, 2; nop; csrci sstatus, 2");
@@ -66,15 +68,32 @@ static void set_register(int reg, unsigned long before, unsigned long after)
 	wanted[reg] = after;
 }
 
+/* A page at an address that has just faulted, which the TLB may remember. */
+static void *map_after_fault(void)
+{
+	void *page = vmalloc(PAGE_SIZE);
+	u8 byte;
+
+	vfree(page);
+	vm_unmap_aliases();
+	copy_from_kernel_nofault(&byte, page, 1);
+
+	return vzalloc(PAGE_SIZE);
+}
+
 static void path_fault(void)
 {
 	/* A new mapping makes handle_exception() retry the first fault. */
-	vfree(vmalloc(PAGE_SIZE));
+	void *page = map_after_fault();
+
+	set_register(REG_A2, (unsigned long)page, 0);
 	set_register(REG_A0, (unsigned long)sweep.unmapped, (unsigned long)sweep.unmapped);
 	set_register(REG_A1, 0, 0);
 
-	guard(pagefault)();
+	pagefault_disable();
 	run_in_section(sweep_faults);
+	pagefault_enable();
+	vfree(page);
 }
 
 static int count_probe(struct kprobe *probe, struct pt_regs *regs)

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Let one CPU cache a mapping, change it on another, and see what the first
+ * one does then. Only a TLB that keeps its entries can make this fail.
+ */
+#include <linux/mman.h>
+#include <setjmp.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "kselftest_harness.h"
+#include "two_cpus.h"
+
+#define PAGE		4096L
+#define HUGE_PAGE	(512 * PAGE)
+#define HUGETLB(shift)	(MAP_HUGETLB | (shift) << MAP_HUGE_SHIFT)
+#define SECONDS		10
+
+FIXTURE(stale) {
+	int cpus[2];
+	char *area;
+};
+
+FIXTURE_VARIANT(stale) {
+	long size;
+	int flags;
+};
+
+FIXTURE_VARIANT_ADD(stale, page) { PAGE };
+FIXTURE_VARIANT_ADD(stale, thp) { HUGE_PAGE };
+FIXTURE_VARIANT_ADD(stale, napot) { 16 * PAGE, HUGETLB(16) };
+FIXTURE_VARIANT_ADD(stale, hugetlb) { HUGE_PAGE, HUGETLB(21) };
+
+static sigjmp_buf refusal;
+
+static void refuse(int signal)
+{
+	siglongjmp(refusal, 1);
+}
+
+static bool can_write(char *byte)
+{
+	if (sigsetjmp(refusal, 1))
+		return false;
+	__atomic_store_n(byte, 1, __ATOMIC_RELAXED);
+
+	return true;
+}
+
+static void read_all(char *area, long size)
+{
+	for (long at = 0; at < size; at += PAGE)
+		__atomic_load_n(area + at, __ATOMIC_RELAXED);
+}
+
+static long writable_pages(char *area, long size)
+{
+	long pages = 0;
+
+	/* Backwards, as a flush that is too short has the first page right. */
+	for (long at = size - PAGE; at >= 0; at -= PAGE)
+		pages += can_write(area + at);
+
+	return pages;
+}
+
+FIXTURE_SETUP(stale)
+{
+	bool thp = variant->size > PAGE && !variant->flags;
+	char *area;
+
+	if (!two_cpus(self->cpus))
+		SKIP(return, "needs two CPUs");
+
+	area = mmap(NULL, (1 + thp) * variant->size, PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANONYMOUS | variant->flags, -1, 0);
+	if (area == MAP_FAILED)
+		SKIP(return, "no free page of this size");
+
+	self->area = area + -(unsigned long)area % variant->size;
+	self->area[0] = 1;
+	if (thp && madvise(self->area, variant->size, MADV_COLLAPSE))
+		SKIP(return, "no transparent huge page");
+
+	signal(SIGSEGV, refuse);
+}
+
+FIXTURE_TEARDOWN(stale)
+{
+}
+
+/* A CPU that does not fence when it faults on its old copy faults for ever. */
+TEST_F_TIMEOUT(stale, write_after_reuse, SECONDS)
+{
+	pid_t child = fork();
+
+	if (!child)
+		_exit(0);
+	ASSERT_EQ(waitpid(child, NULL, 0), child);
+
+	ASSERT_EQ(move_to(self->cpus[1]), 0);
+	read_all(self->area, variant->size);
+	ASSERT_EQ(move_to(self->cpus[0]), 0);
+	ASSERT_TRUE(can_write(self->area));
+	ASSERT_EQ(move_to(self->cpus[1]), 0);
+	EXPECT_EQ(writable_pages(self->area, variant->size), variant->size / PAGE);
+}
+
+TEST_F_TIMEOUT(stale, write_after_mprotect, SECONDS)
+{
+	ASSERT_EQ(move_to(self->cpus[1]), 0);
+	ASSERT_EQ(writable_pages(self->area, variant->size), variant->size / PAGE);
+	ASSERT_EQ(move_to(self->cpus[0]), 0);
+	ASSERT_EQ(mprotect(self->area, variant->size, PROT_READ), 0);
+	ASSERT_EQ(move_to(self->cpus[1]), 0);
+	EXPECT_EQ(writable_pages(self->area, variant->size), 0);
+}
+
+TEST_HARNESS_MAIN
