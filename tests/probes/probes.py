@@ -3,13 +3,15 @@
 
 import re
 import shutil
+from pathlib import Path
 
 from kseries.harness import stock
-from kseries.harness.results import expect
-from kseries.harness.suite import DEBUG, RV64, test
+from kseries.harness.results import expect, number
+from kseries.harness.suite import DEBUG, EACH_QEMU, RV64, STRICT_MACHINES, test
 from kseries.host import debian
 
 CFI_CPU = "rv64,sscofpmf=on,zicfilp=on,zimop=on,zcmop=on"
+TWO = {"smp": 2}
 JUMPS = [f"jump to {to}" for to in ("a pad", "the right label", "a wrong label", "no pad")]
 GPRS = ["pc", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", *(f"a{n}" for n in range(8))]
 USDT = """
@@ -22,7 +24,7 @@ int main(int argc, char **argv)
 """
 
 
-@test("probes", RV64, {"smp": 1, "cpu": CFI_CPU}, also="llvm")
+@test("probes", RV64, {"smp": 1, "cpu": CFI_CPU}, also=f"llvm {EACH_QEMU}", quick="strict-qemu")
 @test("probes-debug", DEBUG, {"smp": 1}, full=True, note="debug kernel")
 def differential(bench):
     """Each form of instruction gives the same result under a uprobe, in 64-bit and 32-bit tasks.
@@ -32,6 +34,28 @@ def differential(bench):
     has_cfi = "CONFIG_RISCV_USER_CFI=y" in bench.kernel().config().values()
     output = bench.boot("/kselftests/riscv/uprobe_insn").output
     return bench.ktap(output, () if has_cfi else JUMPS)
+
+
+@test("probes-slot", RV64, TWO | STRICT_MACHINES["strict-qemu"])
+@test("probes-slot-no-asids", RV64, TWO | STRICT_MACHINES["no-asids"], note="no ASIDs")
+def slot(bench):
+    """No hart executes a stale slot that another has written, nor a stale kprobe."""
+    with bench.sharing() as (bench, share):
+        bench.kernel().build_program(Path(__file__).with_name("slot.c"), share)
+        symbols = bench.kernel().tool("nm", "{share}/slot", share=share)
+        probes = "".join(
+            f"p:{name} /share/slot:0x{address}\n"
+            for address, name in re.findall(r"(\w+) T (add|subtract)\n", symbols)
+        )
+        output = bench.run(f"""cd /sys/kernel/tracing
+            echo '{probes}' >uprobe_events; echo 1 >events/uprobes/enable
+            /share/slot
+            echo 'p:tick update_process_times+8' >kprobe_events
+            for state in 1 0 1 0; do echo $state >events/kprobes/enable; sleep 0.1; done
+            cat uprobe_profile kprobe_profile""").output
+    for name, least in (("add", 20), ("subtract", 20), ("tick", 1)):
+        hits = number(rf" {name} +(\d+)", output)
+        yield expect(f"hits of {name}", hits >= least, str(hits))
 
 
 @test("probes-usdt", RV64, full=True)

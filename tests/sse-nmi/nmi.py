@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kseries.harness.results import expect
-from kseries.harness.suite import DEBUG, FOUR, test
+from kseries.harness.suite import DEBUG, EACH_QEMU, FENCES_AT_START, FOUR, test
 from kseries.host import read_log, roots
 
 from tests.sse.common import EACH_FIRMWARE, GUARDED
@@ -24,6 +24,7 @@ STUCK = r"lkdtm_HARDLOCKUP\+"
 # What a stuck hart makes a healthy kernel say.
 SYMPTOMS = r"sysrq triggered crash|INFO: rcu.* stall|soft lockup|WARNING: no (process|task)"
 RESET = "echo b >/proc/sysrq-trigger"
+SECOND_COUNTER = FOUR | {"strict": ("pmu-skid=200",)}
 KDB = "kgdboc=ttyS0 log_buf_len=1M"
 # Retentive, so the cycle counter runs on while the tick is frozen.
 LIGHT_SLEEP = """
@@ -139,7 +140,7 @@ def double_trap(bench):
     yield named(bench, "a double trap", between(text, "rm tp 8", "gave up"), *dump)
 
 
-@test("nmi", DEBUG, GUARDED, full=True, also=f"llvm {EACH_FIRMWARE}")
+@test("nmi", DEBUG, GUARDED, full=True, also=f"llvm {EACH_FIRMWARE} {EACH_QEMU}")
 def wedged(bench):
     """Sysrq-l, an RCU stall, kdb, a panic, kdump and the detector name a wedged hart's function."""
     for part in (live_system, crash_dump, detector, double_trap):
@@ -246,6 +247,24 @@ def detector_is_fed(bench):
     yield expect("no counter overflows: says so", "watchdog permanently disabled" in fixed.console)
 
 
+@test("detector-beside-perf", DEBUG, SECOND_COUNTER, needs=FENCES_AT_START)
+def detector_beside_perf(bench):
+    """With skid, perf and the detector both count cycles, and the detector finds a lockup."""
+    script = f"""taskset -p 1 $$; dmesg -n 8
+        perf record -q -a -e cycles -F 499 -- stress-ng -q --cpu 4 -t 5
+        say samples $(perf script -F cpu | sort | uniq -c | awk '{{ print $1 }}')
+        perf record -q -a -e cycles -F 499 -o /dev/null &
+        sleep 3; say quiet 1; {WEDGE} await_lockup; {RESET}"""
+    with sharing(bench) as (bench, _):
+        append = "nmi_watchdog=1 watchdog_thresh=2"
+        outcome = boot(bench, script, append, abrupt=True, expected=SYMPTOMS)
+    before, _, after = outcome.console.partition("result: quiet")
+    samples = result(outcome, "samples")
+    yield expect("samples on every CPU", len(samples) == 4 and min(samples) > 50, str(samples))
+    yield expect("no false alarm", after and "LOCKUP" not in before)
+    yield named(bench, "the detector", between(after, "hard LOCKUP on cpu 3"), "epc : " + STUCK)
+
+
 @test("kgdb-breakpoint", DEBUG, {"smp": 2}, full=True)
 def breakpoint_in_handler(bench):
     """A breakpoint in a handler does not re-enter the debugger.
@@ -270,7 +289,7 @@ def breakpoint_in_handler(bench):
         yield expect(role, clean and result(outcome, "resumed"))
 
 
-@test("nmi-kunit", DEBUG, FOUR, also=EACH_FIRMWARE)
+@test("nmi-kunit", DEBUG, FOUR, also=f"{EACH_FIRMWARE} {EACH_QEMU}", quick="strict-qemu")
 def kunit(bench):
     """NMIs from all CPUs at once, a full queue, a CPU that is late for patching, and a loan."""
     console = bench.kunit_console("riscv_sbi_sse_nmi")

@@ -9,13 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from kseries.harness.results import expect
-from kseries.harness.suite import DEBUG, FOUR, test
+from kseries.harness.suite import DEBUG, EACH_QEMU, FOUR, test
 from kseries.host import spawn
 
 from .common import EACH_FIRMWARE, GUARDED, routes
 
 PMU, LOCAL, GLOBAL = "0x00010000", "0xffff0000", "0xffff8000"
-SLOW = {"variant": DEBUG, "machine": GUARDED, "full": True, "also": EACH_FIRMWARE}
+SLOW = {"variant": DEBUG, "machine": GUARDED, "full": True, "also": f"{EACH_FIRMWARE} {EACH_QEMU}"}
 IDLE_STATE = """
 / { cpus { idle-states { deep: deep {
     compatible = "riscv,idle-state";
@@ -134,7 +134,13 @@ def hibernation(bench):
     yield delivered(second, "resumed", 4)
 
 
-@test("shutdown", DEBUG, FOUR | {"repaired_qemu": True}, full=True, also=EACH_FIRMWARE)
+@test(
+    "shutdown",
+    DEBUG,
+    FOUR | {"repaired_qemu": True},
+    full=True,
+    also=f"{EACH_FIRMWARE} {EACH_QEMU}",
+)
 def shutdown(bench):
     """Reboot, power-off, panic and sysrq-b leave every hart masked, except one that is stuck.
 
@@ -185,7 +191,7 @@ def kexec_stock(bench):
     yield delivered(outcome, "second", 4, events=())
 
 
-@test("kdump", DEBUG, GUARDED, full=True, also=f"first-error {EACH_FIRMWARE}")
+@test("kdump", DEBUG, GUARDED, full=True, also=f"first-error {EACH_FIRMWARE} {EACH_QEMU}")
 def kdump(bench):
     """The crash kernel samples through SSE, also after a panic in nested handlers."""
     for name, crash in (

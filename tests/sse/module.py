@@ -5,15 +5,16 @@ import re
 from pathlib import Path
 
 from kseries.harness.results import expect, number
-from kseries.harness.suite import AIA, DEBUG, FOUR, RV64, test
+from kseries.harness.suite import AIA, DEBUG, EACH_QEMU, FOUR, RV64, test
 
 from .common import EACH_FIRMWARE
 
 RAS = ("local_high_ras", "global_high_ras", "local_low_ras", "global_low_ras")
 SCRIPT = "/kselftests/riscv/run_sse_test.sh"
+WIDE_WALKS = {"strict": ("tlb-neighbours=256", "icache=off"), "features": "svvptc=off"}
 
 
-@test("kunit", {}, FOUR, also=f"rv32 up llvm {EACH_FIRMWARE}")
+@test("kunit", {}, FOUR, also=f"rv32 up llvm {EACH_FIRMWARE} {EACH_QEMU}", quick="strict-qemu")
 @test("kunit-debug", DEBUG, FOUR, note="debug kernel")
 def kunit(bench):
     """Local and global events on each hart, priorities, nested faults, hotplug, wrong API use."""
@@ -21,7 +22,13 @@ def kunit(bench):
     return bench.kunit("riscv_sbi_sse", one_cpu if bench.variant.profile == "up" else ())
 
 
-@test("user-mode", RV64, FOUR, also=f"debug llvm {EACH_FIRMWARE}")
+@test("new-stacks", RV64, FOUR | WIDE_WALKS)
+def new_stacks(bench):
+    """The same cases pass on harts that have cached an event's future stack as invalid."""
+    return bench.kunit("riscv_sbi_sse")
+
+
+@test("user-mode", RV64, FOUR, also=f"debug llvm {EACH_FIRMWARE} {EACH_QEMU}")
 def user_mode(bench):
     """Local and global events reach a user thread on each of 4 harts."""
     anywhere = ["event.global.reaches_user_mode_on_every_cpu"]
@@ -40,7 +47,7 @@ def may_skip(bench):
     return names + ["hotplug.local_software", "hotplug.global_software"] * (bench.machine.smp == 1)
 
 
-@test("module", DEBUG, FOUR, also=EACH_FIRMWARE)
+@test("module", DEBUG, FOUR, also=f"{EACH_FIRMWARE} {EACH_QEMU}")
 @test("module-one-cpu", DEBUG, {"smp": 1}, full=True, note="1 hart")
 @test("module-max", DEBUG, {"smp": 2, "cpu": "max"}, full=True, note="-cpu max")
 @test("module-aia", DEBUG, AIA, full=True, note="AIA")

@@ -60,6 +60,18 @@ MUTATIONS = {
         *("arch/riscv/mm/context.c", "set_mm_switching(true);", DROP),
         *(swept("use-mm"), "after the satp write"),
     ),
+    "nmi_uaccess_okay()": (
+        *(UACCESS, "!this_cpu_read(mm_switching)", TRUE),
+        *(named("sweep-stale-mm"), "read another address space"),
+    ),
+    "retry for a new mapping": (
+        *(ENTRY, "set_bit(smp_processor_id(), new_valid_map_cpus);", DROP),
+        *(named("sweep-new-mapping"), "a register changed"),
+    ),
+    "fence for new stacks": (
+        *(ENTRY, "flush_tlb_all();", DROP),
+        *(named("new-stacks"), f"{HANG}|the guest kernel reported"),
+    ),
     "copy by pages": (
         *(UACCESS, "PAGE_SIZE - offset_in_page(from)", "(ON ? n : {})"),
         *(case("sse_perf_ustack", "unmapped_page"), r"== wrong"),

@@ -7,7 +7,7 @@ from collections import Counter
 from kseries.commands import demo
 from kseries.harness.bench import NEVER_IDLE
 from kseries.harness.results import expect, number
-from kseries.harness.suite import DEBUG, EXACT, FOUR, RV64, test
+from kseries.harness.suite import DEBUG, EACH_QEMU, EXACT, FOUR, RV64, test
 
 from . import soak
 from .common import EACH_FIRMWARE, GUARDED_HOST, HOST, SAMPLE, routed, sampled
@@ -30,7 +30,7 @@ def callchains(bench):
     return bench.selftest("sse_perf_callchain", may_skip=may_skip)[1]
 
 
-@test("user-stacks", RV64, EXACT, also="debug llvm")
+@test("user-stacks", RV64, EXACT, also=f"debug llvm {EACH_QEMU}", quick="no-asids")
 def user_stacks(bench):
     """A stack dump equals the stack, and ends at a page that cannot be read."""
     return bench.selftest("sse_perf_ustack")[1]
@@ -59,9 +59,18 @@ def perf_selftest(bench, route, may_skip=()):
     ]
 
 
-@test("perf-sse", RV64, EXACT, also=f"debug up llvm first-error {EACH_FIRMWARE}")
+@test("perf-sse", RV64, EXACT, also=f"debug up llvm first-error {EACH_FIRMWARE} {EACH_QEMU}")
 def perf_by_sse(bench):
     """Samples land in code with interrupts off. Two events, throttling, registers and BPF work."""
+    return perf_selftest(bench, "SSE")
+
+
+@test("perf-skid", RV64, EXACT | {"strict": ("pmu-skid=200",)})
+@test(
+    "perf-long-skid", RV64, EXACT | {"strict": ("pmu-skid=5000",)}, full=True, note="5,000 cycles"
+)
+def perf_with_skid(bench):
+    """The same cases pass if an event comes well after its overflow."""
     return perf_selftest(bench, "SSE")
 
 
@@ -82,7 +91,7 @@ def pipe_profile(bench):
         yield expect(route, holds, ", ".join(profile.summary()))
 
 
-@test("four-harts", RV64, FOUR, also=f"debug {EACH_FIRMWARE}")
+@test("four-harts", RV64, FOUR, also=f"debug {EACH_FIRMWARE} {EACH_QEMU}")
 def four_harts(bench):
     """Debian's perf samples on every CPU, also after each has been offline while sampling."""
     outcome = bench.boot("""set -e

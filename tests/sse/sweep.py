@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 
 from kseries.harness.results import expect
-from kseries.harness.suite import DEBUG, EXACT, RV64, test
+from kseries.harness.suite import DEBUG, EACH_QEMU, EXACT, RV64, STRICT_MACHINES, test
 from kseries.host import Failure, capture
 
 from .common import EACH_FIRMWARE, HOST, JIT
@@ -173,7 +173,7 @@ def whole_function(functions, name, landed):
 
 
 def satp_window(functions, landed):
-    """QEMU's TLB is never stale, so all that can be seen is that the handler is turned away."""
+    """Where the TLB is not stale, all that can be seen is that the handler is turned away."""
     code = [item for n in SWITCH_MM.split() for item in functions.get(n.rstrip("?"), {}).items()]
     after_satp = {address + 4 for address, insn in code if insn.startswith("csrw satp")}
     window, readable = after_satp & landed["use-mm"], landed["use-mm", "user-readable"]
@@ -194,7 +194,7 @@ def masked_write(functions, path, executed, landed):
     return expect(f"{path}: no event in the write", write & executed and not hit)
 
 
-@test("sweep", RV64, EXACT | HOST, also=f"debug llvm {EACH_FIRMWARE}")
+@test("sweep", RV64, EXACT | HOST, also=f"debug llvm {EACH_FIRMWARE} {EACH_QEMU}")
 def sweep(bench, paths=tuple(PATHS), passes=PASSES):
     """An event on each instruction of the fragile paths disturbs nothing."""
     functions = disassemble(bench.kernel(), PATHS if paths[0] in PATHS else TRACER_PATHS)
@@ -228,7 +228,19 @@ def sweep(bench, paths=tuple(PATHS), passes=PASSES):
         yield from (whole_function(functions, name, anywhere) for name in ASSEMBLY)
 
 
-@test("sweep-tracers", DEBUG, EXACT | HOST, full=True)
+@test("sweep-tracers", DEBUG, EXACT | HOST, full=True, also=EACH_QEMU)
 def tracers(bench):
     """An event on each instruction of tracers and of code patching disturbs nothing."""
     return sweep(bench, tuple(TRACER_PATHS))
+
+
+@test("sweep-new-mapping", RV64, EXACT | HOST | STRICT_MACHINES["strict-qemu"])
+def new_mapping(bench):
+    """An event does not use up the retry of a fault on a mapping that the TLB has as invalid."""
+    return sweep(bench, ["kernel-fault"])
+
+
+@test("sweep-stale-mm", RV64, EXACT | HOST | STRICT_MACHINES["no-asids"])
+def stale_mm(bench):
+    """Without ASIDs, no event in switch_mm() reads through the last process's translations."""
+    return sweep(bench, ["use-mm"])

@@ -4,7 +4,7 @@
 import re
 
 from kseries.harness.results import expect
-from kseries.harness.suite import DEBUG, EXACT, RV64, test
+from kseries.harness.suite import DEBUG, EACH_QEMU, EXACT, RV64, test
 
 from .common import EACH_FIRMWARE, JIT
 
@@ -12,7 +12,7 @@ SEED, STEPS = 1, 120
 
 
 @test("perf-tracers", RV64, EXACT, also=f"debug {EACH_FIRMWARE}")
-@test("perf-tracers-smp", RV64, {"smp": 2}, full=True, note="2 harts")
+@test("perf-tracers-smp", RV64, {"smp": 2}, full=True, note="2 harts", also=EACH_QEMU)
 def beside_kprobes(bench):
     """Kprobes come and go under sampling. A sample in a probe, or the reverse, harms no record."""
     need_bpf = ("skipped_program_is_counted", "program_between_software_samples")

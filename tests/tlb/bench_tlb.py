@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The fences that workloads cause, counted by the emulator and so on an unmodified kernel."""
+"""The fences, faults and instructions of workloads, counted by the strict QEMU."""
 
 import re
 from pathlib import Path
@@ -23,8 +23,11 @@ WORKLOADS = (
     "NAPOT first touch",
     "NAPOT copy-on-write reuse",
     "module load and unload",
+    "SIGSEGV write barrier",
+    "copy-on-write reuse, all threads write",
+    "copy-on-write reuse, one thread moves",
 )
-KINDS = ("fences", "of them full", "remote fences")
+KINDS = ("fences", "of them full", "remote fences", "faults", "instructions")
 # Unlike sh, bash forks. It sends no remote fence at all until it has moved to a second CPU, which
 # would be left to chance.
 SCRIPT = """
@@ -41,11 +44,14 @@ Counts = dict[tuple[str, str], float]
 def count(bench: Bench, svvptc: str) -> Counts:
     kernel = bench.kernel()
     cpu = f"{bench.machine.cpu or kernel.arch.cpu},svnapot=on,svvptc={svvptc}"
-    with bench.on(smp=bench.machine.smp or 4, cpu=cpu).sharing() as (bench, share):
+    bench = bench.on(smp=bench.machine.smp or 4, cpu=cpu, icount=True)
+    with bench.on(
+        strict=("icache=off", "timeslice=200", *(bench.machine.strict or ()))
+    ).sharing() as (bench, share):
         kernel.build_program(HERE / "fences.c", share, "-pthread")
         kernel.build_module(HERE / "empty_module.c", share)
-        report = bench.on(repaired_qemu=True, plugin=("fences",)).run(SCRIPT).emulator
-    rows = re.findall(r"^mark \d+: (\d+) (\d+) (\d+)", report, re.MULTILINE)
+        report = bench.on(plugin=("fences",)).run(SCRIPT).emulator
+    rows = [line.split() for line in re.findall(r"^mark \d+: (.*)", report, re.MULTILINE)]
     counts = {
         (name, kind): float(value)
         for name, row in zip(WORKLOADS, rows, strict=False)

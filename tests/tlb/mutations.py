@@ -1,20 +1,58 @@
 # SPDX-License-Identifier: GPL-2.0
 """The safeguards of tlb, and the tests that miss each."""
 
-from kseries.harness.mutation import DROP, FALSE, named
+from kseries.harness.mutation import DROP, FALSE, HANG, named
+
+MM = "arch/riscv/mm/{}.c".format
 
 
-def fence(file, code, complaint, rewrite=DROP):
-    return f"arch/riscv/mm/{file}.c", code, rewrite, named("tlb-kunit"), complaint
+def counted(file, code, complaint, rewrite=DROP):
+    return MM(file), code, rewrite, named("tlb-kunit"), complaint
+
+
+def stale(file, code, rewrite, case):
+    return file, code, rewrite, named("tlb-stale"), rf"stale\.{case}"
 
 
 MUTATIONS = {
-    "local fence": fence("pgtable", "local_flush_tlb_mm_range(mm, address, PAGE_SIZE);", "THP"),
-    "NAPOT fence": fence("hugetlbpage", "local_flush_tlb_mm_range(mm, addr, size);", "NAPOT"),
-    "fence before a fixup": fence("fault", "faulthandler_disabled() && mm", "THP", FALSE),
-    "secondary TLBs": fence("pgtable", "!pte_needs_flush(old_pte, pte)", "page", FALSE),
-    "SBI stride": fence("tlbflush", "size = min(size, PAGE_SIZE);", "threshold"),
-    "flush after a split": fence("pageattr", "non-leaf entry. */", "direct_map", "{} if (!ON)"),
-    "mark of a new mapping": fence("pageattr", "mark_new_valid_map();", "direct_map"),
-    "dirty bit": fence("pgtable", "(_PAGE_ACCESSED | _PAGE_DIRTY)", "dirty_bit", "(ON ? 0 : {})"),
+    "local fence": stale(
+        *(MM("pgtable"), "local_flush_tlb_mm_range(mm, address, PAGE_SIZE);", DROP),
+        f"page.write_after_reuse|{HANG}",
+    ),
+    "local fence without Svvptc": (
+        *(MM("tlbflush"), "local_flush_tlb_range_asid(start, size, PAGE_SIZE, get_mm_asid(mm));"),
+        *(DROP, named("tlb-stale-no-svvptc"), HANG),
+    ),
+    "fence for each NAPOT page": stale(
+        *(MM("hugetlbpage"), "local_flush_tlb_mm_range(mm, addr, size);"),
+        *("local_flush_tlb_mm_range(mm, addr, ON ? PAGE_SIZE : size);", "napot.write_after_reuse"),
+    ),
+    "remote fence for each NAPOT page": stale(
+        *(
+            MM("tlbflush"),
+            "if (size <= stride) {",
+            "if (size <= stride || (ON && size == SZ_64K)) {{",
+        ),
+        "napot.write_after_mprotect",
+    ),
+    "remote fence for one entry": stale(
+        *(MM("tlbflush"), "size = min(size, PAGE_SIZE);", "if (ON && size == PMD_SIZE) return; {}"),
+        "hugetlb.write_after_mprotect",
+    ),
+    "last flush of a huge page": stale(
+        *("mm/huge_memory.c", "huge_pmd_needs_flush(oldpmd, entry)", FALSE),
+        "thp.write_after_mprotect",
+    ),
+    "flush after a split": (
+        *(MM("pageattr"), "non-leaf entry. */", "{} if (!ON)"),
+        *(named("tlb-strict-kunit"), r"Expected readable\(page\) to be false"),
+    ),
+    # What the mark leaves is a fault, which a kernel stack or a vCPU's state cannot take.
+    "flush of a valid page": (
+        MM("pageattr"),
+        "a fault on it. */",
+        "{} if (ON) bitmap_fill(new_valid_map_cpus, NR_CPUS); else",
+        *(named("tlb-strict-kunit-no-svvptc"), r"Expected faults\(page \+ 1\) to be false"),
+    ),
+    "SBI stride": counted("tlbflush", "min(size, PAGE_SIZE)", "threshold", "(ON ? size : {})"),
 }

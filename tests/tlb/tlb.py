@@ -9,6 +9,7 @@ from kseries.harness.suite import AIA, DEBUG, FOUR, RV64, test
 
 # A NAPOT page, a PMD page and a PUD page for hugetlb.
 HUGE_PAGES = " ".join(f"hugepagesz={size} hugepages=1" for size in ("64K", "2M", "1G"))
+SMALL_POOL = "hugepagesz=64K hugepages=4 hugepagesz=2M hugepages=4"
 MM = {
     "cow": "",
     "mkdirty": "",
@@ -27,9 +28,35 @@ def harts(svvptc, accessed):
     return FOUR | {"cpu": f"rv64,sscofpmf=on,svnapot=on,svvptc={svvptc},{bits}"}
 
 
+def on_strict_machines(name, quick=()):
+    """Declare a test on the strict QEMU, with and without Svvptc and ASIDs.
+
+    It leaves instructions unchecked, so that it also runs on stock.
+    """
+
+    def declare(run):
+        for suffix, (note, machine, asid_bits) in reversed(STRICT.items()):
+            machine |= {"strict": ("icache=off", f"asid-bits={asid_bits}")}
+            test(name + suffix, RV64, machine, full=suffix not in quick, note=note)(run)
+        return run
+
+    return declare
+
+
+STRICT = {
+    "": ("strict QEMU", harts("on", "svadu"), 16),
+    "-no-svvptc": ("strict QEMU, no Svvptc", harts("off", "svade"), 16),
+    "-no-asids": ("strict QEMU, no ASIDs", harts("on", "svade"), 0),
+    "-neither": ("strict QEMU, no Svvptc or ASIDs", harts("off", "svadu"), 0),
+    # Linux wants more than twice as many as it has CPUs.
+    "-few-asids": ("strict QEMU, 16 ASIDs", harts("on", "svadu"), 4),
+}
+
+
 @test("tlb-kunit", RV64, harts("on", "svadu"))
 @test("tlb-kunit-no-svvptc", RV64, harts("off", "svade"), full=True, note="no Svvptc")
 @test("tlb-kunit-debug", DEBUG, AIA | harts("on", "svade"), full=True, note="debug kernel")
+@on_strict_machines("tlb-strict-kunit", quick=["", "-no-svvptc"])
 def kunit(bench):
     """For each page size, an upgrade fences only this hart, and a downgrade flushes them all."""
     return bench.on(HUGE_PAGES, memory="3G").kunit("riscv_tlb")
@@ -37,9 +64,16 @@ def kunit(bench):
 
 @test("tlb", RV64, harts("on", "svadu"))
 @test("tlb-no-svvptc", RV64, harts("off", "svade"), note="no Svvptc")
+@on_strict_machines("tlb-strict-count", quick=[""])
 def fences(bench):
     """New mappings, copy-on-write reuse and mprotect() take the fences that they need, no more."""
     return bench.selftest("tlb_flush")[1]
+
+
+@on_strict_machines("tlb-stale", quick=["", "-no-svvptc"])
+def stale(bench):
+    """A CPU that has cached a mapping may write to it after a reuse, and not after mprotect()."""
+    return bench.program("/kselftests/riscv/tlb_stale", SMALL_POOL)
 
 
 @test("tlb-counters", DEBUG, AIA)
@@ -57,6 +91,7 @@ def counters(bench):
 @test("tlb-mm-svade", RV64, harts("on", "svade"), full=True, note="Svade")
 @test("tlb-mm-no-svvptc", RV64, harts("off", "svadu"), full=True, note="no Svvptc")
 @test("tlb-mm-no-svvptc-svade", RV64, harts("off", "svade"), full=True, note="no Svvptc, Svade")
+@on_strict_machines("tlb-strict-mm")
 def mm_selftests(bench):
     """The kernel's mm selftests and stress-ng --verify end alike on stock and on ours."""
     bench = bench.on(share=stock.build(bench.kernel(), "mm", MM), timeout=1800)
