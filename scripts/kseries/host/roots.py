@@ -84,6 +84,11 @@ def perf(**folders: Path) -> Sandbox:
     return Sandbox(debian.root("perf", ["forky"], packages, LINKS | links), folders)
 
 
+def herd(**folders: Path) -> Sandbox:
+    packages = ["?essential", "mawk", "herdtools7"]
+    return Sandbox(debian.root("herd", ["forky"], packages, LINKS), folders)
+
+
 def sparse() -> Path:
     return debian.package("sparse", "forky") / "usr/bin/sparse"
 
