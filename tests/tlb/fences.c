@@ -25,8 +25,8 @@
 #define HUGE_64K	(MAP_HUGETLB | 16 << MAP_HUGE_SHIFT)
 
 /* A hint: it has no effect on the machine. */
-#define MARK(n)		({ asm volatile("slti x0, x0, %0" : : "i" (0x7f0 + (n)) : "memory"); })
-#define ELSEWHERE	15
+#define MARK(n)		({ asm volatile("slti x0, x0, %0" : : "i" (0x7e0 + (n)) : "memory"); })
+#define ELSEWHERE	31
 
 static char *shared;
 static int cpus;
@@ -146,6 +146,12 @@ static void huge_pages(void)
 	fork_and_wait();
 	MARK(10);
 	touch(area, NAPOT_PAGES * NAPOT, NAPOT);
+
+	MARK(ELSEWHERE);
+	munmap(area, NAPOT_PAGES * NAPOT);
+	area = map(NAPOT_PAGES * NAPOT, HUGE_64K);
+	MARK(15);
+	look(area, NAPOT_PAGES * NAPOT);
 	MARK(ELSEWHERE);
 }
 

@@ -20,7 +20,7 @@ BEHAVIOURS = {
     "kept over a fence for another ASID": (True, False, "tlb=off"),
     "global and kept over a fence for its ASID": (True, False, "tlb=off"),
     "non-leaf and kept over a fence for its page": (True, False, "tlb=off"),
-    "split and kept over a fence for its page": (True, False, "tlb=off"),
+    "split and kept over a fence for its page": (True, False, "tlb-splits=off"),
     "NAPOT and kept over a fence for another part": (True, False, "tlb=off"),
     "fault from cached permissions": (True, False, "tlb-faults=off"),
     "neighbour cached": (True, False, "tlb-neighbours=0"),
@@ -58,10 +58,10 @@ def program(bench):
             (share / "strict").rename(share / exact)
 
         @functools.cache
-        def run(strict, exact=True, svvptc=False, expected="stale instruction"):
+        def run(strict, exact=True, svvptc=False, expected="stale instruction", repaired=False):
             cpu = f"rv64,sscofpmf=on,svnapot=on,svvptc={'on' if svvptc else 'off'}"
             machine = {"icount": exact, "smp": 1 if exact else 2, "firmware": share / f"{exact:d}"}
-            board = bench.on(strict=strict, repaired_qemu=False, cpu=cpu, timeout=60, **machine)
+            board = bench.on(strict=strict, repaired_qemu=repaired, cpu=cpu, timeout=60, **machine)
             outcome = board.boot("", abrupt=True, expected=expected)
             lines = re.findall(r"^(.+)=(\w+)$", outcome.console, re.MULTILINE)
             return {name: int(value, 16) for name, value in lines}, outcome.emulator
@@ -97,3 +97,5 @@ def machine(bench):
             seen = {strict: run(strict, True, False)[0][name] for strict in wanted}
             yield expect(name, seen == wanted, str(list(seen.values())))
         yield from instructions(run)
+        same = run(DEBIAN, repaired=True) == run(DEBIAN, True, False)
+        yield expect("the repaired QEMU has none of them", same)

@@ -2,7 +2,7 @@
 /*
  * A QEMU plugin that counts what TLB maintenance costs on all harts, the firmware's
  * share included. It needs icount, under which the harts take turns. The guest executes
- * "slti x0, x0, 0x7f0 + N" to have what follows counted under mark N. When the machine
+ * "slti x0, x0, 0x7e0 + N" to have what follows counted under mark N. When the machine
  * stops, each mark gets a line on standard error: its fences, how many of those had no
  * address, the SBI calls for a remote fence, the page faults, and the instructions outside
  * user mode.
@@ -12,9 +12,9 @@
 
 #include "ecall.h"
 
-#define MARKS		16
-#define MARK		0x7f002013
-#define MARK_MASK	0xff0fffff
+#define MARKS		32
+#define MARK		0x7e002013
+#define MARK_MASK	0xfe0fffff
 #define SFENCE_VMA	0x12000073
 #define SINVAL_VMA	0x16000073
 #define FENCE_MASK	0xfe007fff

@@ -23,6 +23,7 @@ PROGRAM = "qemu-system-riscv64"
 SWITCHES = {
     "tlb": "on",
     "tlb-faults": "on",
+    "tlb-splits": "on",
     "tlb-invalid": "on",
     "tlb-neighbours": "8",
     "tlb-svvptc-ns": "50000",

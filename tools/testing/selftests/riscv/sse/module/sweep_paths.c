@@ -86,6 +86,7 @@ static void path_fault(void)
 	/* A new mapping makes handle_exception() retry the first fault. */
 	void *page = map_after_fault();
 
+	sweep_expect(page, "out of memory");
 	set_register(REG_A2, (unsigned long)page, 0);
 	set_register(REG_A0, (unsigned long)sweep.unmapped, (unsigned long)sweep.unmapped);
 	set_register(REG_A1, 0, 0);
