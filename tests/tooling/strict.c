@@ -30,7 +30,8 @@
 #define FAULT		(-1L)
 #define OVERFLOWED	(1UL << 63)
 #define LCOFIP		(1 << 13)
-#define CYCLES		1
+/* Not in user mode, so that the selector has more bits than its event. */
+#define CYCLES		(1 | 1UL << 60)
 
 #define NOP		0x00000013
 #define SKIP_NOTHING	0x0040006f
