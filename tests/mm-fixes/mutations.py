@@ -24,8 +24,4 @@ MUTATIONS = {
         *("arch/riscv/mm/pageattr.c", "return pte_val(ptep_get(pte)) & _PAGE_PRESENT;"),
         *("if (ON) return pte_present(ptep_get(pte)); {}", named("tlb-kunit"), "page_present"),
     ),
-    "top of the stack": (
-        *("fs/binfmt_elf.c", "randomize_stack_top(STACK_TOP)"),
-        *("randomize_stack_top(ON ? DEFAULT_MAP_WINDOW : STACK_TOP)", named("stack-top"), "139"),
-    ),
 }

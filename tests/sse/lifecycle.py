@@ -15,6 +15,8 @@ from kseries.host import spawn
 from .common import EACH_FIRMWARE, GUARDED, routes
 
 PMU, LOCAL, GLOBAL = "0x00010000", "0xffff0000", "0xffff8000"
+# So that the image's text differs from that of the kernel that loads it, in code that runs early.
+PATCH_TEXT = "echo tlb_flush >/sys/kernel/tracing/set_event"
 SLOW = {"variant": DEBUG, "machine": GUARDED, "full": True, "also": f"{EACH_FIRMWARE} {EACH_QEMU}"}
 IDLE_STATE = """
 / { cpus { idle-states { deep: deep {
@@ -128,7 +130,7 @@ def hibernation(bench):
             disk.truncate(1 << 30)
         drive = ("-drive", "id=swap,if=none,format=raw,file={share}/swap")
         machine = bench.on(options=(*drive, "-device", "virtio-blk-device,drive=swap"))
-        first = boot(machine, f"without_9p '{script}'", "resume=/dev/vda", abrupt=True)
+        first = boot(machine, f"{PATCH_TEXT}; without_9p '{script}'", "resume=/dev/vda", abrupt=True)
         second = boot(machine, "say 'no image'", "resume=/dev/vda", abrupt=True)
     yield expect("in a new machine", not result(first, "slept") and result(second, "slept"))
     yield delivered(second, "resumed", 4)
