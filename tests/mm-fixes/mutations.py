@@ -21,7 +21,7 @@ MUTATIONS = {
         *(named("tlb-strict-kunit"), "tlb_test_nofault_write_in_kprobe:"),
     ),
     "valid bit": (
-        *("arch/riscv/mm/pageattr.c", "return pte_val(ptep_get(pte)) & _PAGE_PRESENT;"),
-        *("if (ON) return pte_present(ptep_get(pte)); {}", named("tlb-kunit"), "page_present"),
+        *("arch/riscv/mm/pageattr.c", "pte_val(ptep_get(pte)) & _PAGE_PRESENT"),
+        *("ON ? pte_present(ptep_get(pte)) : {}", named("tlb-kunit"), "page_present"),
     ),
 }

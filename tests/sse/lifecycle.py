@@ -130,7 +130,9 @@ def hibernation(bench):
             disk.truncate(1 << 30)
         drive = ("-drive", "id=swap,if=none,format=raw,file={share}/swap")
         machine = bench.on(options=(*drive, "-device", "virtio-blk-device,drive=swap"))
-        first = boot(machine, f"{PATCH_TEXT}; without_9p '{script}'", "resume=/dev/vda", abrupt=True)
+        first = boot(
+            machine, f"{PATCH_TEXT}; without_9p '{script}'", "resume=/dev/vda", abrupt=True
+        )
         second = boot(machine, "say 'no image'", "resume=/dev/vda", abrupt=True)
     yield expect("in a new machine", not result(first, "slept") and result(second, "slept"))
     yield delivered(second, "resumed", 4)

@@ -51,7 +51,7 @@ MUTATIONS = {
     "flush of a valid page": (
         MM("pageattr"),
         "a fault on it. */",
-        "{} if (ON) bitmap_fill(new_valid_map_cpus, NR_CPUS); else",
+        "{} extern unsigned long new_valid_map_cpus[]; if (ON) *new_valid_map_cpus = -1; else",
         *(named("tlb-strict-kunit-no-svvptc"), r"Expected faults\(page \+ 1\) to be false"),
     ),
     "SBI stride": counted("tlbflush", "min(size, PAGE_SIZE)", "threshold", "(ON ? size : {})"),
