@@ -8,7 +8,7 @@ STALE = "the guest executed a stale instruction"
 MUTATIONS = {
     "flush of a uprobe's slot": (
         *("arch/riscv/kernel/probes/uprobes.c", "flush_icache_mm(current->mm, false);", DROP),
-        *(named("probes-strict-qemu"), f"{STALE}.*arch_uprobe_copy_ixol"),
+        *(named("probes-slot"), f"{STALE}.*arch_uprobe_copy_ixol"),
     ),
     "remote flush of a slot": (
         *("arch/riscv/mm/cacheflush.c", "sbi_remote_fence_i(&others);", DROP),

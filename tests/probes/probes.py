@@ -39,7 +39,10 @@ def differential(bench):
 @test("probes-slot", RV64, TWO | STRICT_MACHINES["strict-qemu"])
 @test("probes-slot-no-asids", RV64, TWO | STRICT_MACHINES["no-asids"], note="no ASIDs")
 def slot(bench):
-    """No hart executes a stale slot that another has written, nor a stale kprobe."""
+    """No hart executes a stale slot that another has written, nor a stale kprobe.
+
+    The loops take each hart out of the program's address space while it is on the other.
+    """
     with bench.sharing() as (bench, share):
         bench.kernel().build_program(Path(__file__).with_name("slot.c"), share)
         symbols = bench.kernel().tool("nm", "{share}/slot", share=share)
@@ -49,6 +52,7 @@ def slot(bench):
         )
         output = bench.run(f"""cd /sys/kernel/tracing
             echo '{probes}' >uprobe_events; echo 1 >events/uprobes/enable
+            for cpu in 0 1; do taskset -c $cpu sh -c 'while :; do :; done' & done
             /share/slot
             echo 'p:tick update_process_times+8' >kprobe_events
             for state in 1 0 1 0; do echo $state >events/kprobes/enable; sleep 0.1; done

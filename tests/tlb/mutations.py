@@ -27,6 +27,10 @@ MUTATIONS = {
         *(MM("hugetlbpage"), "local_flush_tlb_mm_range(mm, addr, size);"),
         *("local_flush_tlb_mm_range(mm, addr, ON ? PAGE_SIZE : size);", "napot.write_after_reuse"),
     ),
+    "fence for a new NAPOT page": (
+        *(MM("hugetlbpage"), "local_flush_tlb_mm_range(mm, addr - sz, sz);", DROP),
+        *(named("tlb-stale-no-svvptc"), "first_napot_read"),
+    ),
     "remote fence for each NAPOT page": stale(
         *(
             MM("tlbflush"),

@@ -53,7 +53,7 @@ def ktap(linux: Path, lines: Iterable[str], may_skip: Iterable[str]) -> list[Res
         if status == "SKIPPED" and {test.name, test.name.split(".")[-1]} & set(may_skip):
             yield Result(test.name, "skipped")
         else:
-            log = "\n".join(line for line in test.log if line.lstrip().startswith("#"))
+            log = "\n".join(line for line in test.log if re.match(r"\s*(#|Expected )", line))
             detail = "" if status == "SUCCESS" else f"{status}\n{log}"
             yield expect(test.name, status == "SUCCESS" and not broken, detail)
 

@@ -6,6 +6,7 @@
 #include <linux/mman.h>
 #include <setjmp.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "kselftest_harness.h"
@@ -114,6 +115,31 @@ TEST_F_TIMEOUT(stale, write_after_mprotect, SECONDS)
 	ASSERT_EQ(mprotect(self->area, variant->size, PROT_READ), 0);
 	ASSERT_EQ(move_to(self->cpus[1]), 0);
 	EXPECT_EQ(writable_pages(self->area, variant->size), 0);
+}
+
+static long faults_to_read(char *area, long size)
+{
+	struct rusage before, after;
+
+	getrusage(RUSAGE_SELF, &before);
+	read_all(area, size);
+	getrusage(RUSAGE_SELF, &after);
+
+	return after.ru_minflt - before.ru_minflt;
+}
+
+/* The entry that was invalid at the first fault must not cause a second. */
+TEST(first_napot_read)
+{
+	char *area = mmap(NULL, 16 * PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | HUGETLB(16),
+			  -1, 0);
+
+	if (area == MAP_FAILED)
+		SKIP(return, "no free page of this size");
+
+	/* Take the faults on this program's own pages first. */
+	faults_to_read(area, 0);
+	EXPECT_EQ(faults_to_read(area, 16 * PAGE), 1);
 }
 
 TEST_HARNESS_MAIN

@@ -71,9 +71,12 @@ static void set_register(int reg, unsigned long before, unsigned long after)
 /* A page at an address that has just faulted, which the TLB may remember. */
 static void *map_after_fault(void)
 {
-	void *page = vmalloc(PAGE_SIZE);
+	void *page;
 	u8 byte;
 
+	/* vmalloc() gives the address again if it was the only one to be purged. */
+	vm_unmap_aliases();
+	page = vmalloc(PAGE_SIZE);
 	vfree(page);
 	vm_unmap_aliases();
 	copy_from_kernel_nofault(&byte, page, 1);
