@@ -37,11 +37,11 @@ MUTATIONS = {
             "if (size <= stride) {",
             "if (size <= stride || (ON && size == SZ_64K)) {{",
         ),
-        "napot.write_after_mprotect",
+        "napot.read_after_copy",
     ),
     "remote fence for one entry": stale(
         *(MM("tlbflush"), "size = min(size, PAGE_SIZE);", "if (ON && size == PMD_SIZE) return; {}"),
-        "hugetlb.write_after_mprotect",
+        "hugetlb.read_after_copy",
     ),
     "last flush of a huge page": stale(
         *("mm/huge_memory.c", "huge_pmd_needs_flush(oldpmd, entry)", FALSE),

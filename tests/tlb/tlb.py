@@ -72,7 +72,7 @@ def fences(bench):
 
 @on_strict_machines("tlb-stale", quick=["", "-no-svvptc"])
 def stale(bench):
-    """A CPU that has cached a mapping may write to it after a reuse, and not after mprotect()."""
+    """A CPU that has cached a mapping follows a reuse, a copy or an mprotect() on another."""
     return bench.program("/kselftests/riscv/tlb_stale", SMALL_POOL)
 
 

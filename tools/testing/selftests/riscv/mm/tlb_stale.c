@@ -107,6 +107,25 @@ TEST_F_TIMEOUT(stale, write_after_reuse, SECONDS)
 	EXPECT_EQ(writable_pages(self->area, variant->size), variant->size / PAGE);
 }
 
+TEST_F_TIMEOUT(stale, read_after_copy, SECONDS)
+{
+	char *last = self->area + variant->size - 1;
+	int ends[2];
+	char byte;
+
+	/* The child keeps the old page until this process ends. */
+	ASSERT_EQ(pipe(ends), 0);
+	if (!fork())
+		_exit(close(ends[1]) || read(ends[0], &byte, 1));
+
+	ASSERT_EQ(move_to(self->cpus[1]), 0);
+	read_all(self->area, variant->size);
+	ASSERT_EQ(move_to(self->cpus[0]), 0);
+	ASSERT_TRUE(can_write(last));
+	ASSERT_EQ(move_to(self->cpus[1]), 0);
+	EXPECT_EQ(*last, 1);
+}
+
 TEST_F_TIMEOUT(stale, write_after_mprotect, SECONDS)
 {
 	ASSERT_EQ(move_to(self->cpus[1]), 0);
