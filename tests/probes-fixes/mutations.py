@@ -8,6 +8,10 @@ MUTATIONS = {
         *("arch/riscv/kernel/probes/kprobes.c", "free_insn_slot(p->ainsn.api.insn, 0);", DROP),
         *(named("probes-kunit"), "slot_is_freed"),
     ),
+    "flush for every address space": (
+        *("arch/riscv/mm/cacheflush.c", "for every address space. */"),
+        *("{} if (ON) flush_icache_mm(mm, false); else", named("shared-text"), "stale instruction"),
+    ),
     "kprobe in LR/SC": (
         *("arch/riscv/kernel/probes/kprobes.c", "kprobe_in_lr_sc(insn)", FALSE),
         *(named("probes-kunit"), "lr_sc"),

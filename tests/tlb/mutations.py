@@ -41,7 +41,7 @@ MUTATIONS = {
     ),
     "remote fence for one entry": stale(
         *(MM("tlbflush"), "size = min(size, PAGE_SIZE);", "if (ON && size == PMD_SIZE) return; {}"),
-        "hugetlb.read_after_copy",
+        "thp.write_after_mprotect",
     ),
     "last flush of a huge page": stale(
         *("mm/huge_memory.c", "huge_pmd_needs_flush(oldpmd, entry)", FALSE),

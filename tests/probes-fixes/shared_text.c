@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Rewrite a file, and then execute it in two processes, each on its own CPU.
+ * The second maps a page that the kernel has already flushed for the first.
+ */
+#define _GNU_SOURCE
+#include <err.h>
+#include <sched.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define ROUNDS		20
+#define LOAD_A0(n)	(0x00000513 | (n) << 20)
+#define RET		0x00008067
+
+static void execute(int file, int result)
+{
+	int (*function)(void) = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_SHARED, file, 0);
+
+	if (function == MAP_FAILED || function() != result)
+		errx(1, "round %d has the wrong result", result);
+	munmap(function, 4096);
+}
+
+int main(void)
+{
+	int *turn = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	int file = memfd_create("text", 0), cpu = !fork(), status = 0;
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	if (sched_setaffinity(0, sizeof(set), &set))
+		err(1, "sched_setaffinity");
+
+	for (int round = 0; round < ROUNDS; round++) {
+		uint32_t code[] = { LOAD_A0(round), RET };
+
+		while (__atomic_load_n(turn, __ATOMIC_ACQUIRE) != cpu)
+			;
+		if (!cpu && pwrite(file, code, sizeof(code), 0) < 0)
+			err(1, "pwrite");
+		execute(file, round);
+		__atomic_store_n(turn, !cpu, __ATOMIC_RELEASE);
+	}
+
+	wait(&status);
+
+	return !!status;
+}
