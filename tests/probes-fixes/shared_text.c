@@ -17,9 +17,9 @@
 
 static void execute(int file, int result)
 {
-	int (*function)(void) = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_SHARED, file, 0);
+	void *function = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_SHARED, file, 0);
 
-	if (function == MAP_FAILED || function() != result)
+	if (function == MAP_FAILED || ((int (*)(void))function)() != result)
 		errx(1, "round %d has the wrong result", result);
 	munmap(function, 4096);
 }

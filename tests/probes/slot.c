@@ -7,17 +7,10 @@
 #include <err.h>
 #include <sched.h>
 
-/* Neither instruction is simulated. */
-asm(".globl add, subtract\n"
-	".type add, @function; add: addw a0, a0, a1; ret\n"
-	".type subtract, @function; subtract: subw a0, a0, a1; ret");
-
-int add(int a, int b);
-int subtract(int a, int b);
-
 int main(void)
 {
 	for (int step = 0; step < 40; step++) {
+		int value = 5;
 		cpu_set_t set;
 
 		CPU_ZERO(&set);
@@ -25,7 +18,14 @@ int main(void)
 		if (sched_setaffinity(0, sizeof(set), &set))
 			err(1, "sched_setaffinity");
 
-		if (step & 2 ? subtract(5, 2) != 3 : add(5, 2) != 7)
+		/* Neither instruction is simulated. */
+		if (step & 2)
+			asm volatile(".globl subtract; subtract: subw %0, %0, %1"
+				     : "+r" (value) : "r" (2));
+		else
+			asm volatile(".globl add; add: addw %0, %0, %1" : "+r" (value) : "r" (2));
+
+		if (value != (step & 2 ? 3 : 7))
 			errx(1, "step %d has the wrong result", step);
 	}
 

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define BIT(n)			(1UL << (n))
 #define SCALAR(type, address)	((type *)(address))
 #define LOAD(pointer)		__atomic_load_n(pointer, __ATOMIC_ACQUIRE)
 #define STORE(pointer, value)	__atomic_store_n(pointer, value, __ATOMIC_RELEASE)
@@ -24,26 +25,26 @@
 #define READ_ONLY	0xc3
 #define WRITABLE	0xc7
 #define GLOBAL		0x20
-#define NAPOT		(1UL << 63 | 8 << 10)
+#define NAPOT		(BIT(63) | BIT(13))
 #define SV39		(8UL << 60)
-#define AS_SUPERVISOR	(1 << 17 | 1 << 11)
+#define AS_SUPERVISOR	(BIT(17) | BIT(11))
 #define FAULT		(-1L)
-#define OVERFLOWED	(1UL << 63)
-#define LCOFIP		(1 << 13)
+#define OVERFLOWED	BIT(63)
+#define LCOFIP		BIT(13)
 /* Not in user mode, so that the selector has more bits than its event. */
-#define CYCLES		(1 | 1UL << 60)
+#define CYCLES		(1 | BIT(60))
 
 #define NOP		0x00000013
 #define SKIP_NOTHING	0x0040006f
 #define LOAD_A0(n)	(0x00000513 | (n) << 20)
 #define RET		0x00008067
 
-static uint64_t root[512] __attribute__((__aligned__(PAGE)));
-static uint64_t middle[512] __attribute__((__aligned__(PAGE)));
-static uint64_t table[2][512] __attribute__((__aligned__(PAGE)));
+static _Alignas(PAGE) uint64_t root[512];
+static _Alignas(PAGE) uint64_t middle[512];
+static _Alignas(PAGE) uint64_t table[2][512];
 /* Each page begins with its number. */
-static long pages[32][512] __attribute__((__aligned__(16 * PAGE)));
-static uint32_t code[1024] __attribute__((__aligned__(PAGE)));
+static _Alignas(16 * PAGE) long pages[32][512];
+static _Alignas(PAGE) uint32_t code[1024];
 static uint32_t request;
 uint64_t stacks[2][512];
 
@@ -326,7 +327,7 @@ static void call(const char *name, uint32_t *start)
 
 extern char remote_store[];
 
-static __attribute__((__noinline__, __noclone__)) void second_hart(void)
+static void second_hart(void)
 {
 	while (!LOAD(&request))
 		;

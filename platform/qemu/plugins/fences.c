@@ -22,8 +22,9 @@
 #define EXT_RFENCE	0x52464e43
 #define REMOTE_SFENCE_VMA	1
 #define REMOTE_SFENCE_VMA_ASID	2
-#define PAGE_FAULTS	(1 << 12 | 1 << 13 | 1 << 15)
-#define FIRMWARE(pc)	((pc) >= 0x80000000 && (pc) < 0x80200000)
+/* The causes 12, 13 and 15, as bits. */
+#define PAGE_FAULTS	0xb000
+#define FIRMWARE(pc)	((pc) - 0x80000000 < 0x200000)
 
 struct block {
 	unsigned long insns, call, runs;
