@@ -6,10 +6,6 @@ from kseries.harness.mutation import DROP, FALSE, HANG, named
 MM = "arch/riscv/mm/{}.c".format
 
 
-def counted(file, code, complaint, rewrite=DROP):
-    return MM(file), code, rewrite, named("tlb-kunit"), complaint
-
-
 def stale(file, code, rewrite, case):
     return file, code, rewrite, named("tlb-stale"), rf"stale\.{case}"
 
@@ -58,5 +54,8 @@ MUTATIONS = {
         "{} extern unsigned long new_valid_map_cpus[]; if (ON) *new_valid_map_cpus = -1; else",
         *(named("tlb-strict-kunit-no-svvptc"), r"Expected faults\(page \+ 1\) to be false"),
     ),
-    "SBI stride": counted("tlbflush", "min(size, PAGE_SIZE)", "threshold", "(ON ? size : {})"),
+    "SBI stride": (
+        *(MM("tlbflush"), "min(size, PAGE_SIZE)", "(ON ? size : {})"),
+        *(named("tlb-kunit"), "threshold"),
+    ),
 }

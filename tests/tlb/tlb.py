@@ -36,8 +36,8 @@ def on_strict_machines(name, quick=()):
 
     def declare(run):
         for suffix, (note, machine, asid_bits) in reversed(STRICT.items()):
-            machine |= {"strict": ("icache=off", f"asid-bits={asid_bits}")}
-            test(name + suffix, RV64, machine, full=suffix not in quick, note=note)(run)
+            strict = {"strict": ("icache=off", f"asid-bits={asid_bits}")}
+            test(name + suffix, RV64, machine | strict, full=suffix not in quick, note=note)(run)
         return run
 
     return declare

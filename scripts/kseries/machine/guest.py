@@ -50,7 +50,8 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
         append += f" kunit.enable=1 kunit_shutdown=poweroff {machine.append}"
 
     strict = [] if machine.strict is None else qemu.strict_options(machine.strict)
-    if strict and arch != "riscv":
+    rv64 = arch == "riscv"
+    if strict and not rv64:
         raise Failure("QEMU=strict is for 64-bit RISC-V only")
 
     files = {"image": image}
@@ -62,9 +63,7 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
     files |= {"dtb": machine.dtb} if machine.dtb else {}
     files |= {"disk": machine.disk} if machine.disk else {}
     files |= {"build": kernel.folder} if machine.stopped else {}
-    files |= (
-        {"qemu": qemu.repaired()} if strict or (machine.repaired_qemu and arch == "riscv") else {}
-    )
+    files |= {"qemu": qemu.repaired()} if (strict or machine.repaired_qemu) and rv64 else {}
     files |= {"plugin": qemu.plugin(machine.plugin[0])} if machine.plugin else {}
     box = roots.tools(kernel.arch.toolchain, **{"job": job, **shares, **files})
     console = f"stdio,signal=off,mux=on,logfile={box['job']}/console"
