@@ -106,8 +106,8 @@ def round_trips(bench: Bench) -> list[Row]:
 
 def per_event(bench: Bench, harts: int) -> dict[str, float]:
     bench = bench.on(smp=harts, icount=False)
-    plugin = ("events", f"entry={Symbols(bench.kernel()).addresses['sse_entry']:x}")
-    watched = bench.on(repaired_qemu=True, plugin=plugin)
+    plugin = f"events,entry={Symbols(bench.kernel()).addresses['sse_entry']:x}"
+    watched = bench.on(repaired_qemu=True, plugins=(plugin,))
     report = watched.run(EVERY_HART).emulator
     totals = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", report)}
     if totals["harts"] != harts:
@@ -132,7 +132,7 @@ def scaling(bench: Bench) -> list[Row]:
 
 
 def true_profile(bench: Bench, argument: str) -> Counter[str]:
-    watched = bench.on(repaired_qemu=True, plugin=("profile",))
+    watched = bench.on(repaired_qemu=True, plugins=("profile",))
     report = watched.run(f"cp /share/pipe_trip .; ./pipe_trip {argument}").emulator
     symbols = Symbols(bench.kernel())
     counts: Counter[str] = Counter()

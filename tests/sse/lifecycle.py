@@ -157,7 +157,7 @@ def shutdown(bench):
         "emergency restart": ("echo b >/proc/sysrq-trigger", 0),
         "emergency restart beside a stuck hart": (WEDGE + "echo b >/proc/sysrq-trigger", 1),
     }
-    with sharing(bench.on(plugin=("masks",))) as (bench, _):
+    with sharing(bench.on(plugins=("masks",))) as (bench, _):
         for name, (command, stuck) in ways.items():
             script = f"taskset -p 1 $$; open_fire; {command}"
             outcome = boot(bench, script, abrupt=True, expected="sysrq triggered crash")

@@ -54,7 +54,7 @@ def count(bench: Bench, svvptc: str) -> Counts:
     with bench.on(strict=(*STRICT, *(bench.machine.strict or ()))).sharing() as (bench, share):
         kernel.build_program(HERE / "fences.c", share, "-pthread")
         kernel.build_module(HERE / "empty_module.c", share)
-        report = bench.on("norandmaps", plugin=("fences",)).run(SCRIPT).emulator
+        report = bench.on("norandmaps", plugins=("fences",)).run(SCRIPT).emulator
     rows = [line.split() for line in re.findall(r"^mark \d+: (.*)", report, re.MULTILINE)]
     counts = {
         (name, kind): float(value)

@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -83,8 +82,7 @@ class Bench:
 
     def figures(self, script: str) -> dict[str, float]:
         """Run a script that prints lines of the form 'figure: <name> <number>'."""
-        lines = re.findall(r"^figure: (.+) ([\d.]+)$", self.run(script).output, re.MULTILINE)
-        return {name.strip(): float(value) for name, value in lines}
+        return self.run(script).figures
 
     def ktap(self, text: str, may_skip: Iterable[str] = ()) -> list[Result]:
         return ktap(self.tree.path, text.splitlines(), may_skip)

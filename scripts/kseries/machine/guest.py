@@ -33,6 +33,11 @@ class Outcome:
     console: str
     emulator: str
 
+    @property
+    def figures(self) -> dict[str, float]:
+        lines = re.findall(r"^figure: (.+) ([\d.]+)$", self.output, re.MULTILINE)
+        return {name.strip(): float(value) for name, value in lines}
+
 
 def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell: bool) -> Argv:
     arch = kernel.variant.arch
@@ -64,11 +69,13 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
     files |= {"disk": machine.disk} if machine.disk else {}
     files |= {"build": kernel.folder} if machine.stopped else {}
     files |= {"qemu": qemu.repaired()} if (strict or machine.repaired_qemu) and rv64 else {}
-    files |= {"plugin": qemu.plugin(machine.plugin[0])} if machine.plugin else {}
+    plugins = [plugin.split(",") for plugin in machine.plugins]
+    files |= {f"plugin-{name}": qemu.plugin(name) for name, *_ in plugins}
     box = roots.tools(kernel.arch.toolchain, **{"job": job, **shares, **files})
     console = f"stdio,signal=off,mux=on,logfile={box['job']}/console"
     argv = [box["qemu"] if "qemu" in files else f"qemu-system-{kernel.arch.qemu}"]
-    argv += ["-plugin", ",".join([box["plugin"], *machine.plugin[1:]])] if machine.plugin else []
+    for name, *arguments in plugins:
+        argv += ["-plugin", ",".join([box[f"plugin-{name}"], *arguments])]
     argv += ["-M", kernel.arch.machine, "-nodefaults", "-display", "none", "-no-reboot"]
     cpu = ",".join(filter(None, (machine.cpu or kernel.arch.cpu, machine.features)))
     argv += ["-m", machine.memory or "1G", "-cpu", cpu, *strict]

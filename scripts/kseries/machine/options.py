@@ -83,8 +83,8 @@ class Machine:
     strict: tuple[str, ...] | None = None
     # Stop before the first instruction, and wait for gdb on a socket in the kernel's build folder.
     stopped: bool = False
-    # The name of a file in platform/qemu/plugins/, and its arguments. It needs the repaired QEMU.
-    plugin: tuple[str, ...] = ()
+    # Files in platform/qemu/plugins/, each as "name,argument,...". They need the repaired QEMU.
+    plugins: tuple[str, ...] = ()
     # More arguments for QEMU, in which {share} stands for that folder.
     options: tuple[str, ...] = ()
     # The user's, which are taken literally.

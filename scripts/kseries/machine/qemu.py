@@ -79,5 +79,5 @@ def plugin(name: str) -> Path:
         gcc = 'gcc -O2 -Wall -Werror -shared -fPIC $(pkgconf --cflags glib-2.0) "$@" -o plugin.so'
         box.shell(gcc, "-I", box["headers"], f"{box['source']}/{name}.c", cwd="target")
 
-    texts = [(PLUGINS / file).read_bytes() for file in (f"{name}.c", "ecall.h")]
+    texts = [file.read_bytes() for file in (PLUGINS / f"{name}.c", *sorted(PLUGINS.glob("*.h")))]
     return cache.produce(headers / f"{name}-{cache.digest(texts)}", compile_into) / "plugin.so"
