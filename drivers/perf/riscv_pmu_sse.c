@@ -408,8 +408,9 @@ static noinline void pmu_sse_end_storm(struct pmu_sse_cpu *state)
 
 static bool pmu_sse_needs_regs(struct perf_event *event)
 {
-	return event->attr.sample_type & (PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_REGS_USER) ||
-	       READ_ONCE(event->prog);
+	u64 wanted = event->attr.sample_regs_intr | event->attr.sample_regs_user;
+
+	return wanted & (BIT(PERF_REG_RISCV_A6) | BIT(PERF_REG_RISCV_A7)) || READ_ONCE(event->prog);
 }
 
 static noinline void pmu_sse_sample_guest(struct perf_event *event,

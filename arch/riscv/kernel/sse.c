@@ -48,7 +48,7 @@ static void sse_stack_free(void *stack)
 
 /**
  * sse_context_init() - allocate the stacks that an event runs on
- * @ctx: a context that is zeroed, except for its two callbacks
+ * @ctx: a context that is zeroed, except for its callbacks
  * @cpu: the CPU that takes the event, or -1 if any may
  *
  * Call sse_context_publish() before giving the context to firmware, and
@@ -114,7 +114,6 @@ static void sse_renew_map_check(struct pt_regs *regs)
 struct sse_saved {
 	unsigned long stvec, sscratch;
 	unsigned long hstatus, htval, htinst;
-	long kernel_sp, user_sp;
 	unsigned long a0, a1, a2;
 	u32 vector_flags;
 #ifdef CONFIG_KPROBES
@@ -158,9 +157,10 @@ static __always_inline void sse_restore_kprobe(struct sse_saved *saved)
 #endif
 }
 
-static __always_inline void sse_save(struct sse_saved *saved, struct pt_regs *regs)
+static __always_inline void sse_save(struct sse_saved *saved, struct sse_context *ctx)
 {
 	struct thread_info *ti = current_thread_info();
+	struct pt_regs *regs = ctx->regs;
 
 	/* As handle_exception() does; SDT would make the first trap a double one. */
 	regs->status = csr_read_clear(CSR_STATUS, SR_SUM | SR_FS_VS | SR_ELP | SR_SDT);
@@ -181,8 +181,8 @@ static __always_inline void sse_save(struct sse_saved *saved, struct pt_regs *re
 		saved->htinst = csr_read(CSR_HTINST);
 	}
 
-	saved->kernel_sp = ti->kernel_sp;
-	saved->user_sp = ti->user_sp;
+	ctx->kernel_sp = ti->kernel_sp;
+	ctx->user_sp = ti->user_sp;
 #ifdef CONFIG_64BIT
 	saved->a0 = ti->a0;
 	saved->a1 = ti->a1;
@@ -199,9 +199,10 @@ static __always_inline void sse_save(struct sse_saved *saved, struct pt_regs *re
 	barrier();
 }
 
-static __always_inline void sse_restore(struct sse_saved *saved, struct pt_regs *regs)
+static __always_inline void sse_restore(struct sse_saved *saved, struct sse_context *ctx)
 {
 	struct thread_info *ti = current_thread_info();
+	struct pt_regs *regs = ctx->regs;
 
 	barrier();
 	sse_restore_kprobe(saved);
@@ -209,8 +210,8 @@ static __always_inline void sse_restore(struct sse_saved *saved, struct pt_regs 
 	if (IS_ENABLED(CONFIG_RISCV_ISA_V_PREEMPTIVE))
 		current->thread.riscv_v_flags = saved->vector_flags;
 
-	ti->kernel_sp = saved->kernel_sp;
-	ti->user_sp = saved->user_sp;
+	ti->kernel_sp = ctx->kernel_sp;
+	ti->user_sp = ctx->user_sp;
 #ifdef CONFIG_64BIT
 	ti->a0 = saved->a0;
 	ti->a1 = saved->a1;
@@ -255,7 +256,7 @@ asmlinkage noinstr void do_sse(struct sse_context *ctx)
 	struct sse_saved saved __uninitialized;
 	irqentry_state_t state;
 
-	sse_save(&saved, regs);
+	sse_save(&saved, ctx);
 	state = irqentry_nmi_enter(regs);
 
 	instrumentation_begin();
@@ -263,7 +264,7 @@ asmlinkage noinstr void do_sse(struct sse_context *ctx)
 	instrumentation_end();
 
 	irqentry_nmi_exit(regs, state);
-	sse_restore(&saved, regs);
+	sse_restore(&saved, ctx);
 }
 
 /* The event whose handler this is, or NULL. Its ->outer leads to those that it preempted. */

@@ -58,6 +58,7 @@ static int sse_slot_alloc(struct sse_event *event, unsigned int index)
 
 	slot->ctx.handle = sse_dispatch;
 	slot->ctx.spv_is_stale = sse_spv_is_stale;
+	slot->ctx.read_trap = sse_read_trap;
 	slot->event = event;
 	slot->cpu = cpu;
 	event->slots[index] = slot;

@@ -114,5 +114,6 @@ int sse_event_set(struct sse_event *event, enum sbi_sse_state goal);
 /* riscv_sbi_sse_handler.c */
 void sse_dispatch(struct sse_context *ctx);
 bool sse_spv_is_stale(struct sse_context *ctx);
+bool sse_read_trap(struct sse_context *ctx, unsigned long *sepc, bool *from_kernel);
 
 #endif /* _DRIVERS_RISCV_SBI_SSE_H */

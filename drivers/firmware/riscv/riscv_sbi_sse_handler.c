@@ -62,6 +62,20 @@ bool sse_spv_is_stale(struct sse_context *ctx)
 	return slot->attrs[SBI_SSE_ATTR_INTERRUPTED_FLAGS] & SBI_SSE_INTERRUPTED_SPV;
 }
 
+bool sse_read_trap(struct sse_context *ctx, unsigned long *sepc, bool *from_kernel)
+{
+	struct sse_slot *slot = container_of(ctx, struct sse_slot, ctx);
+
+	/* Once fetched, the buffer is also on its way back to firmware. */
+	if (!slot->fetched && sbi_sse_read_attrs(slot))
+		return false;
+
+	*sepc = slot->attrs[SBI_SSE_ATTR_INTERRUPTED_SEPC];
+	*from_kernel = slot->attrs[SBI_SSE_ATTR_INTERRUPTED_FLAGS] & SBI_SSE_INTERRUPTED_SPP;
+
+	return true;
+}
+
 void sse_dispatch(struct sse_context *ctx)
 {
 	struct sse_slot *slot = container_of(ctx, struct sse_slot, ctx);
@@ -81,9 +95,9 @@ void sse_dispatch(struct sse_context *ctx)
 		pr_err_ratelimited("event %#x: handler failed: %d\n", event->id, err);
 
 	if (slot->fetched) {
-		slot->fetched = false;
 		sse_write_back(slot, SBI_SSE_ATTR_INTERRUPTED_A6, ctx->regs->a6);
 		sse_write_back(slot, SBI_SSE_ATTR_INTERRUPTED_A7, ctx->regs->a7);
+		slot->fetched = false;
 	}
 }
 

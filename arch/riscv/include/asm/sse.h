@@ -41,7 +41,10 @@ enum sse_origin {
  * @stack: base of the stack
  * @handle: called in NMI context for each event
  * @spv_is_stale: asked if hstatus.SPV is set: did the event interrupt the host after all?
+ * @read_trap: gets the sepc and SPP that the running event has displaced
  * @origin: what the running event interrupted
+ * @kernel_sp: thread_info's, as the running event found it
+ * @user_sp: likewise
  *
  * An event never preempts itself, so none of this needs to nest. The entry code
  * cannot take a fault, so the structure must be in the linear map.
@@ -55,7 +58,9 @@ struct sse_context {
 	void *stack;
 	void (*handle)(struct sse_context *ctx);
 	bool (*spv_is_stale)(struct sse_context *ctx);
+	bool (*read_trap)(struct sse_context *ctx, unsigned long *sepc, bool *from_kernel);
 	enum sse_origin origin;
+	long kernel_sp, user_sp;
 };
 
 #ifdef CONFIG_RISCV_SBI_SSE

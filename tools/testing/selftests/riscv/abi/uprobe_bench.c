@@ -66,7 +66,7 @@ static void time_site(int site, long hits)
 		die("cannot write the code");
 	function = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 0);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
-	probe = uprobe_open(path, 0, 0);
+	probe = uprobe_open(path, 0, 0, false);
 	if (function == MAP_FAILED || probe < 0)
 		die("cannot set the probe (needs root and UPROBE_EVENTS)");
 

@@ -208,6 +208,71 @@ static void test_lr_sc(void)
 	ksft_test_result(ok, "lr/sc\n");
 }
 
+/* Each calls the function at number 3 with a0 = 2, and then meets an illegal instruction. */
+#define LI_A0_2		0x00200513
+#define CALL		0x008000ef
+#define UNIMP		0xc0001073
+#define RET		0x00008067
+
+static const struct {
+	const char *name;
+	uint32_t code[13];
+	unsigned int returns;
+} functions[] = {
+	{ "return", { LI_A0_2, CALL, UNIMP, RET }, 1 },
+	{ "return after a tail call", {
+		LI_A0_2, CALL, UNIMP,
+		0xfff50513,	/* 1: addi a0, a0, -1 */
+		0xfe051ee3,	/*    bnez a0, 1b     */
+		RET,
+	}, 2 },
+	{ "return past an abandoned call", {
+		LI_A0_2, CALL, UNIMP,
+		0xfff50513,	/* 1: addi a0, a0, -1  */
+		0x00050a63,	/*    beqz a0, 2f      */
+		0x00008493,	/*    mv   s1, ra      */
+		0xff010113,	/*    addi sp, sp, -16 */
+		0xff1ff0ef,	/*    jal  1b          */
+		0xc0001073,	/*    unimp            */
+		0x01010113,	/* 2: addi sp, sp, 16  */
+		0x00048093,	/*    mv   ra, s1      */
+		0x00000493,	/*    li   s1, 0       */
+		RET,
+	}, 1 },
+};
+
+static void test_return_probe(int which, int xlen)
+{
+	const uint32_t *code = functions[which].code;
+	const int count = ARRAY_SIZE(functions[which].code);
+	struct victim native, probed;
+	struct state without, with;
+	bool ok;
+
+	if (unavailable[xlen == 32]) {
+		ksft_test_result_skip("rv%d %s: %s\n", xlen, functions[which].name,
+				      unavailable[xlen == 32]);
+		return;
+	}
+
+	for (int i = 0; i < 32; i++)
+		without.x[i] = i == 2 ? DATA_ADDRESS + 2048 : random_value();
+	with = without;
+
+	ok = !victim_start(&native, xlen, code, count, NO_PROBE);
+	ok &= !victim_start(&probed, xlen, code, count, 3 + ON_RETURN);
+	if (ok) {
+		victim_run(&native, &without);
+		victim_run(&probed, &with);
+		ok = same(RET, &without, &with) &&
+		     counter_read(probed.probe) == functions[which].returns;
+	}
+	victim_end(&native);
+	victim_end(&probed);
+
+	ksft_test_result(ok, "rv%d %s\n", xlen, functions[which].name);
+}
+
 /* Turn landing pads on, and jump to @target with label 5. Returns false without them. */
 static bool jump_to(uint32_t target, int probed, struct state *state)
 {
@@ -271,7 +336,7 @@ int main(void)
 	long seed = getenv("SEED") ? atol(getenv("SEED")) : 1;
 
 	ksft_print_header();
-	ksft_set_plan(2 * ARRAY_SIZE(forms) + 5);
+	ksft_set_plan(2 * (ARRAY_SIZE(forms) + ARRAY_SIZE(functions)) + 5);
 	ksft_print_msg("SEED=%ld\n", seed);
 	srand48(seed);
 	unavailable[0] = why_not(64);
@@ -280,6 +345,10 @@ int main(void)
 	for (int i = 0; i < ARRAY_SIZE(forms); i++) {
 		test_form(&forms[i], 64);
 		test_form(&forms[i], 32);
+	}
+	for (int i = 0; i < ARRAY_SIZE(functions); i++) {
+		test_return_probe(i, 64);
+		test_return_probe(i, 32);
 	}
 	test_lr_sc();
 	test_landing_pad("jump to a pad", 0x00000017, SIGILL);

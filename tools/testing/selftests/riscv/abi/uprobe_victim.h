@@ -30,6 +30,8 @@
 #define DATA_ADDRESS	0x20000000
 
 #define NO_PROBE	(-1)
+/* Added to the number of the instruction that starts a function. */
+#define ON_RETURN	0x100
 #define HANG_SECONDS	5
 
 struct victim {
@@ -44,10 +46,11 @@ struct state {
 };
 
 /* A uprobe that counts its hits in process @pid. */
-static inline int uprobe_open(const char *path, uint64_t offset, pid_t pid)
+static inline int uprobe_open(const char *path, uint64_t offset, pid_t pid, bool on_return)
 {
 	struct perf_event_attr attr = {
 		.size = sizeof(attr), .uprobe_path = (uintptr_t)path, .probe_offset = offset,
+		.config = on_return,
 	};
 	FILE *type = fopen("/sys/bus/event_source/devices/uprobe/type", "r");
 	int found = type ? fscanf(type, "%u", &attr.type) : 0;
@@ -135,7 +138,7 @@ static inline int victim_start(struct victim *victim, int xlen, const uint32_t *
 		return -EIO;
 
 	for (int i = 0; i < count; i++) {
-		if (i == probed)
+		if (i == (probed & ~ON_RETURN))
 			probe_offset = offset;
 		offset += pwrite(victim->file, &insns[i], (insns[i] & 3) == 3 ? 4 : 2, offset);
 	}
@@ -148,7 +151,7 @@ static inline int victim_start(struct victim *victim, int xlen, const uint32_t *
 	if (probed == NO_PROBE)
 		return 0;
 
-	victim->probe = uprobe_open(path, probe_offset, victim->pid);
+	victim->probe = uprobe_open(path, probe_offset, victim->pid, probed & ON_RETURN);
 
 	return victim->probe < 0 ? -errno : 0;
 }

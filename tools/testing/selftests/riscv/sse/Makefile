@@ -9,6 +9,9 @@ TEST_GEN_PROGS += sse_perf_kvm
 TEST_GEN_PROGS += sse_sweep
 TEST_GEN_PROGS += sse_perf_tracers
 TEST_GEN_PROGS += sse_perf_random
+TEST_GEN_PROGS += sse_kernel_chains
+TEST_GEN_PROGS += sse_user_chains
+TEST_GEN_PROGS_EXTENDED := chain_victim32 chain_victim64
 TEST_PROGS := run_sse_test.sh
 
 # Without a built kernel there are no modules, and the tests that need them skip.
@@ -23,6 +26,14 @@ LDLIBS += -pthread
 include ../../lib.mk
 
 $(OUTPUT)/sse_perf_callchain: CFLAGS += -fno-inline
+
+$(OUTPUT)/sse_user_chains: CFLAGS += -fno-inline
+$(OUTPUT)/sse_user_chains: LDLIBS += -ldl
+$(OUTPUT)/chain_victim32: VICTIM_FLAGS := -march=rv32imac -mabi=ilp32
+$(OUTPUT)/chain_victim64: VICTIM_FLAGS := -march=rv64imac -mabi=lp64
+
+$(OUTPUT)/chain_victim32 $(OUTPUT)/chain_victim64: chain_victim.S chain_victim.h
+	$(CC) $(VICTIM_FLAGS) -nostdlib -static -Wl,--build-id=none,-Ttext=0x10000000 $< -o $@
 
 $(OUTPUT)/modules: FORCE
 	$(Q)$(MAKE) -C $(KDIR) O=$(abspath $(KDIR)) \

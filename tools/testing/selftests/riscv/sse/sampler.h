@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A perf event on the calling thread or one CPU, and a tally of what its ring buffer held. */
+/* A perf event on one thread or one CPU, and a tally of what its ring buffer held. */
 #ifndef SSE_SELFTEST_SAMPLER_H
 #define SSE_SELFTEST_SAMPLER_H
 
@@ -16,6 +16,7 @@
 
 struct sampler {
 	int fd;
+	pid_t pid;		/* or 0 for the calling thread */
 	bool cpu_wide;
 	int cpu;
 	size_t bytes;		/* of ring buffer; SAMPLER_BYTES if 0 */
@@ -84,7 +85,7 @@ static inline uint64_t sampled_event(unsigned int which)
 static inline int sampler_open(struct sampler *sampler, struct perf_event_attr *attr)
 {
 	sampler->bytes = sampler->bytes ?: SAMPLER_BYTES;
-	sampler->fd = syscall(SYS_perf_event_open, attr, sampler->cpu_wide ? -1 : 0,
+	sampler->fd = syscall(SYS_perf_event_open, attr, sampler->cpu_wide ? -1 : sampler->pid,
 			      sampler->cpu_wide ? sampler->cpu : -1, -1, 0);
 	if (sampler->fd < 0)
 		return -1;

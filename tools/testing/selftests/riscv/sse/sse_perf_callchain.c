@@ -8,60 +8,12 @@
 #include "harness.h"
 #include "helper.h"
 #include "sample.h"
+#include "symbols.h"
 
 #define PERIOD		200003
 #define SAMPLES		100
-#define MAX_SYMBOLS	1000000
 #define TRACING		"/sys/kernel/tracing/instances/sse_selftest/"
 #define TRACED		"*sys_ioctl *faccessat *ipi_* sse_*"
-
-static struct symbol {
-	unsigned long address;
-	char *name;
-} symbols[MAX_SYMBOLS];
-static unsigned long nr_symbols;
-
-static int by_address(const void *a, const void *b)
-{
-	const struct symbol *first = a, *second = b;
-
-	return (first->address > second->address) - (first->address < second->address);
-}
-
-static bool read_symbols(void)
-{
-	FILE *file = fopen("/proc/kallsyms", "r");
-	struct symbol *next = symbols;
-
-	/* Leave out local labels, among them the "skip_" ones within handle_exception(). */
-	while (file && next < symbols + MAX_SYMBOLS &&
-	       fscanf(file, "%lx %*c %ms%*[^\n]", &next->address, &next->name) == 2)
-		next += next->address && !strchr("$.", next->name[0]) &&
-			!strstr(next->name, "skip_s");
-	nr_symbols = next - symbols;
-	qsort(symbols, nr_symbols, sizeof(*symbols), by_address);
-
-	return nr_symbols;
-}
-
-/* Is @address in the function @name, which may share its start with other symbols? */
-static bool is_in(unsigned long address, const char *name)
-{
-	unsigned long low = 0, high = nr_symbols;
-
-	while (high - low > 1) {
-		unsigned long middle = (low + high) / 2;
-
-		*(symbols[middle].address <= address ? &low : &high) = middle;
-	}
-
-	for (long i = low; i >= 0 && symbols[i].address == symbols[low].address; i--) {
-		if (!strcmp(symbols[i].name, name))
-			return true;
-	}
-
-	return false;
-}
 
 FIXTURE(kernel) {};
 

@@ -123,7 +123,7 @@ static void path_kvm(void)
 	expect(!memcmp(in + 1, out + 1, 31 * sizeof(*out)), "a guest's register changed");
 }
 
-static const struct path {
+static const struct trail {
 	const char *name;
 	enum sse_sweep_path id;
 	void (*run)(void);
@@ -190,7 +190,7 @@ static int check_sample(const uint64_t *fields)
 	return 0;
 }
 
-static const struct sse_sweep_result *run_once(const struct path *path, unsigned int delay)
+static const struct sse_sweep_result *run_once(const struct trail *path, unsigned int delay)
 {
 	struct sse_sweep_start start = { path->id, delay };
 	static struct sse_sweep_result result;
@@ -218,7 +218,7 @@ static int compare_lines(const void *a, const void *b)
 	return strcmp(a, b);
 }
 
-static void list_landing(const struct path *path, const struct sse_sweep_result *result)
+static void list_landing(const struct trail *path, const struct sse_sweep_result *result)
 {
 	static void *listed;
 	char *line;
@@ -248,7 +248,7 @@ static bool is_wanted(uint64_t address)
  * Land one event. Returns 0 if it came too late. Otherwise, two events give the
  * same value only if both landed in unwanted code below the same wanted calls.
  */
-static uint64_t land(const struct path *path, unsigned int delay)
+static uint64_t land(const struct trail *path, unsigned int delay)
 {
 	const struct sse_sweep_result *result;
 	unsigned int tries = 0;
@@ -278,7 +278,7 @@ static uint64_t land(const struct path *path, unsigned int delay)
 }
 
 /* Visit the delays between two that have been visited, unless nothing wanted can be there. */
-static void fill_in(const struct path *path, unsigned int low, uint64_t low_place,
+static void fill_in(const struct trail *path, unsigned int low, uint64_t low_place,
 		    unsigned int high, uint64_t high_place)
 {
 	unsigned int middle = (low + high) / 2;
@@ -293,7 +293,7 @@ static void fill_in(const struct path *path, unsigned int low, uint64_t low_plac
 	fill_in(path, middle, place, high, high_place);
 }
 
-static void sweep(const struct path *path)
+static void sweep(const struct trail *path)
 {
 	unsigned int stride = path->stride ?: STRIDE, delay = 0, misses = 0;
 	uint64_t last = 0;
@@ -349,7 +349,7 @@ static bool start_guest(void)
 	       !ioctl(device, SSE_SWEEP_FINISH, &result);
 }
 
-static bool is_available(const struct path *path)
+static bool is_available(const struct trail *path)
 {
 	struct sse_sweep_start start = { path->id, UINT_MAX };
 	struct sse_sweep_result result;
@@ -452,7 +452,7 @@ static void set_up(void)
 		ksft_exit_fail_perror("SSE_SWEEP_SETUP");
 }
 
-static const struct path *find_path(const char *name)
+static const struct trail *find_path(const char *name)
 {
 	for (int i = 0; i < ARRAY_SIZE(paths); i++) {
 		if (!strcmp(name, paths[i].name))
@@ -487,7 +487,7 @@ int main(int argc, char **argv)
 	ksft_set_plan(count);
 
 	for (int i = 0; i < count; i++) {
-		const struct path *path = named ? find_path(argv[optind + i]) : &paths[i];
+		const struct trail *path = named ? find_path(argv[optind + i]) : &paths[i];
 
 		if (path->id == SSE_SWEEP_KVM && !start_guest())
 			ksft_test_result_skip("%s: needs KVM built in\n", path->name);
