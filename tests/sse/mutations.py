@@ -33,8 +33,8 @@ MUTATIONS = {
     "thread_info.a0": restore("ti->a0 = saved->a0;", "kernel-fault", "a0 changed"),
     "thread_info.a1": restore("ti->a1 = saved->a1;", "kernel-fault", "a1 changed"),
     "thread_info.a2": restore("ti->a2 = saved->a2;", "kernel-fault", "a2 changed"),
-    "kernel_sp": restore("ti->kernel_sp = saved->kernel_sp;", "syscall", "kernel_sp changed"),
-    "user_sp": restore("ti->user_sp = saved->user_sp;", "syscall", "user_sp changed"),
+    "kernel_sp": restore("ti->kernel_sp = ctx->kernel_sp;", "syscall", "kernel_sp changed"),
+    "user_sp": restore("ti->user_sp = ctx->user_sp;", "syscall", "user_sp changed"),
     "stvec": restore("csr_write(CSR_TVEC, saved->stvec);", "kvm", HANG),
     "sscratch": restore("csr_write(CSR_SCRATCH, saved->sscratch);", "syscall", HANG),
     "scause": restore("csr_write(CSR_CAUSE, regs->cause);", "syscall", "cause changed"),
@@ -89,6 +89,18 @@ MUTATIONS = {
         *(case("sse_perf_kvm", "guest_user"), "== leaks"),
     ),
     "event frames": (UNWINDER, "in_sse_entry(pc)", FALSE, CHAIN, "sse_event_inject"),
+    "chains from entry code": (
+        *(UNWINDER, "!at || sse_unwind_exception", "ON || {}"),
+        *(swept("kprobe"), "after handle_exception"),
+    ),
+    "sp in entry code": (
+        *("arch/riscv/kernel/sse_unwind.c", "regs->sp = ctx->user_sp;", DROP),
+        *(swept("kernel-fault"), " x after "),
+    ),
+    "chains from the context switch": (
+        *(UNWINDER, "sse_unwind_switch(&state->regs)", FALSE),
+        *(swept("switch"), "after __switch_to"),
+    ),
     "rollback": (
         *(DRIVER("_slot"), "sse_slot_undo(event->slots[j]);", DROP),
         *(named("faults-debug"), "sse_fault_|one failure"),

@@ -10,8 +10,10 @@ from collections import defaultdict
 
 from kseries.harness.results import expect
 from kseries.harness.suite import DEBUG, EACH_QEMU, EXACT, RV64, STRICT_MACHINES, test
+from kseries.harness.symbols import Symbols
 from kseries.host import Failure, capture
 
+from . import truth
 from .common import EACH_FIRMWARE, HOST, JIT
 
 EXCEPTION = "handle_exception ret_from_exception riscv_v_context_nesting_start? "
@@ -74,6 +76,8 @@ UNREACHABLE = [
     ("__kvm_riscv_switch_to", r"(?<=^sret\n)(c\.)?nop", PATHS, "padding after sret"),
     ("sse_entry", r"^unimp", PATHS, "completion does not return"),
 ]
+# A chain may end at these: the registers are a guest's, or not yet known to be the host's.
+CHAIN_ENDS = ("__kvm_riscv_switch_to", "sse_entry")
 # lockdep and the last event's traces vary a path's length, so one pass can step over a place.
 PASSES = 8
 
@@ -121,11 +125,33 @@ def listing(functions, addresses):
     )
 
 
+def callchains(outcome, symbols):
+    """Each sample's kernel chain is the real call stack."""
+    ends = re.findall(r"^# symbol (\w+)", outcome.output, re.MULTILINE)
+    # This function of the sweep's spoils sp on purpose.
+    spoiler = range(min(int(end, 16) for end in ends), max(int(end, 16) for end in ends))
+
+    def is_excused(chain):
+        place = truth.last_right(chain, symbols)
+        early = truth.verdict(chain, symbols) == truth.EARLY
+        names = {symbols.function(place), symbols.function(chain.true[0].address)}
+        return place in spoiler or (early and names & set(CHAIN_ENDS))
+
+    chains = truth.chains(outcome.emulator, kernel=True)
+    inexact = [chain for chain in chains if truth.verdict(chain, symbols) != truth.RIGHT]
+    wrong = [chain for chain in inexact if not is_excused(chain)]
+    detail = f"{len(chains) - len(inexact)} of {len(chains)} distinct chains are whole"
+    return expect("callchains", chains and not wrong, detail + truth.describe(wrong, symbols))
+
+
 def run(bench, functions, paths, offset, landed):
     """Add to `landed`. Returns the selftest's results, and what the paths executed."""
     ranges = [f"{min(code):x}-{max(code) + 1:x}" for code in functions.values()]
-    outcome = bench.on(plugin=("executed", *(f"range={r}" for r in ranges))).boot(
-        f"/kselftests/riscv/sse_sweep -v -o {offset} -r {' -r '.join(ranges)} {' '.join(paths)}",
+    watcher = ",".join(["executed", *(f"range={r}" for r in ranges)])
+    symbols = Symbols(bench.kernel())
+    outcome = bench.on(plugins=(watcher, truth.plugin(symbols))).boot(
+        f"/kselftests/riscv/sse_sweep -v -o {offset} -r {' -r '.join(ranges)} {' '.join(paths)}\n"
+        "awk '$3 ~ /^sweep_inject(_end)?$/ { print \"# symbol\", $1 }' /proc/kallsyms",
         JIT if "patch-bpf" in paths else "",
     )
     lines = []
@@ -141,7 +167,7 @@ def run(bench, functions, paths, offset, landed):
     ends = re.findall(r"^# (a tick disturbed|\d+ events)", outcome.output, re.MULTILINE)
     calm = [window for window, end in zip(windows, ends, strict=False) if "tick" not in end]
     executed = [{int(word, 16) for word in window.split()} for window in calm]
-    return bench.ktap("\n".join(lines)), executed
+    return [*bench.ktap("\n".join(lines)), callchains(outcome, symbols)], executed
 
 
 def to_hit(functions, path, executed):

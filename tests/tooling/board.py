@@ -17,7 +17,7 @@ from kseries.stack.apply import apply_to
 
 from tests.sse.common import HOST
 
-UNPACK = "mkdir 'my kit'; cd 'my kit'; tar xzf /share/board-kit.tar.gz\n"
+UNPACK = "mkdir 'my kit'; cd 'my kit'; tar xmzf /share/board-kit.tar.gz\n"
 INSTALL = """set -e
 mkdir -p root/var/lib/dpkg
 dpkg --root=root --log=log --force-script-chrootless --force-bad-path -i /share/linux-image-*.deb
@@ -35,13 +35,22 @@ def whole_kit(bench):
     """The whole kit passes on one hart, which the tests with exact counts need."""
     with bench.sharing() as (bench, share):
         shutil.copy(board_kit.pack(bench.kernel()), share)
-        script = f"{UNPACK}{NEVER_IDLE}board-kit/run.sh >/dev/null; s=$?; cat */report.txt; exit $s"
+        script = f"{UNPACK}{NEVER_IDLE}board-kit/run.sh >/dev/null; s=$?; cat */report.txt\n"
+        script += "grep -B4 '^not ok' */logs/*.log; exit $s"
         outcome = bench.boot(script, "kunit.enable=1 kunit.autorun=0")
     report = outcome.output
     (bench.out / "logs/board-kit-report.txt").write_text(report)
     yield expect("exit status", outcome.status == 0, report if outcome.status else "")
     yield expect("verdict", "\nSSE sampling: yes\n" in report)
-    for name in ("run_sse_test.sh", "sse_perf", "sse_sweep", "uprobe_insn", "run_percpu_test.sh"):
+    chains = ("sse_kernel_chains", "sse_user_chains")
+    for name in (
+        *chains,
+        "run_sse_test.sh",
+        "sse_perf",
+        "sse_sweep",
+        "uprobe_insn",
+        "run_percpu_test.sh",
+    ):
         yield expect(name, re.search(rf"^  {name} +pass: [1-9]", report, re.MULTILINE))
     for name in ("IP sample", "getppid", "pipe", "pipe with a counter", "this_cpu", "uprobe"):
         yield expect(name, re.search(rf"^  {name}: .*(ns [\d.]+|\d ns)$", report, re.MULTILINE))
