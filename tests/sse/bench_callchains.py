@@ -22,7 +22,7 @@ COMPILERS = {
 }
 WORKLOADS = {
     "pipe": "perf bench sched pipe -l 10000",
-    "hackbench": "hackbench -g 2 -l 20",
+    "hackbench": "hackbench --pipe -g 2 -l 20",
     **{f"Lua by {name}": f"./lua-{name} workload.lua" for name in COMPILERS},
 }
 # Only our builds are not position-independent, and only they have frame pointers.
