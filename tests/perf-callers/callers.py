@@ -24,13 +24,12 @@ def build_perf(kernel):
     libraries = debian.root("libelf-riscv64", ["trixie"], ["libelf-dev"], {}, "riscv64")
     kernel = kernel.plus(libraries=libraries)
     (kernel.folder / "perf").mkdir(exist_ok=True)
-    usr, triplet = f"{kernel.box['libraries']}/usr", kernel.arch.triplet
+    sysroot = f"--sysroot={kernel.box['libraries']}"
     kernel.run_make(
         "Building perf",
         *("-C", f"{kernel.box['full']}/tools/perf", "-f", "Makefile.perf"),
         *(f"O={kernel.box['build']}/perf", "DEBUG=1", *(f"NO_{x}=1" for x in WITHOUT.split())),
-        f"EXTRA_CFLAGS=-g0 -idirafter {usr}/include",
-        f"LDFLAGS=-L{usr}/lib/{triplet} -Wl,-rpath-link,{usr}/lib/{triplet}",
+        *(f"EXTRA_CFLAGS=-g0 {sysroot}", f"LDFLAGS={sysroot}"),
         f"{kernel.box['build']}/perf/perf",
     )
     return kernel.folder / "perf/perf"

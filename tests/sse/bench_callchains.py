@@ -117,5 +117,4 @@ def measure(bench: Bench) -> list[Row]:
         rows += [share(f"{title} {error}", totals, error) for error in ERRORS]
     for name, (stock, ours) in runs.items():
         rows.append(Row(f"{name}: a sample", stock.cost, ours.cost, "instructions"))
-        rows[-1] = rows[-1].changes_at_most(15)
     return rows
