@@ -22,7 +22,7 @@ MUTATIONS = {
         *(HOSTILE, BAD_WALK),
     ),
     "code at the pc": (SCAN, "end == END_RECORD ||", "ON || {}", IN_KERNEL, "at_entry"),
-    "code under a kprobe": (SCAN, "if (probe)", "if (probe && !ON)", IN_KERNEL, "every_instr"),
+    "code under a kprobe": (SCAN, "if (probe)", "if (probe && !ON)", swept("kprobe"), " x after "),
     "kretprobe's address": (UNWINDER, "if (!real)", "if (ON || !real)", IN_KERNEL, "return_probes"),
     "kprobe's slot": (
         *(UNWINDER, "offset <= GET_INSN_LENGTH(probe->opcode)", FALSE),
