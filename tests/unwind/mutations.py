@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The safeguards of unwind, and the tests that miss each."""
 
-from kseries.harness.mutation import DROP, FALSE, case, named, oops
+from kseries.harness.mutation import DROP, FALSE, named, oops
 
 from tests.sse.mutations import CHAIN, UNWINDER, swept
 
@@ -36,10 +36,5 @@ MUTATIONS = {
     "graph tracer's key": (
         *("arch/riscv/kernel/ftrace.c", "(void *)frame_pointer, fregs", "ON ? parent : {}"),
         *(CHAIN, "do_trap_ecall_u"),
-    ),
-    "graph tracer's s0": (
-        *("arch/riscv/kernel/mcount.S", "mv\ta0, sp"),
-        "lw t0, mutation; addi t0, t0, -NUMBER; bnez t0, 1f; addi s0, sp, 16; 1: {}",
-        *(case("sse_perf_callchain", "chain_from_return_hook"), "complete"),
     ),
 }

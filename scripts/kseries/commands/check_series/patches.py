@@ -83,7 +83,9 @@ def compile_touched(shop: Workshop, kernel: Kernel, commit: str, paths: list[str
     kernel.configure_as(kernel.fragments(), strict=False)
     for target in targets:
         (kernel.folder / target).unlink(missing_ok=True)
-    found = shop.make(kernel, *extra, *targets) if targets else set()
+    # kbuild enters an architecture's lib/ twice for a single target, and the two would race.
+    serial = ["-j1"] * any("/lib/" in target for target in targets)
+    found = shop.make(kernel, *serial, *extra, *targets) if targets else set()
     log = read_log(kernel.folder / "build.log")
     if "C=1" in extra:
         sources = [path for path in paths if path.endswith(".c") and path[:-1] + "o" in targets]
