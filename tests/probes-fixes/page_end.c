@@ -10,16 +10,16 @@
 void last_function(void);
 
 asm(".pushsection .init.text, \"ax\"\n"
-    ".subsection 1\n"
-    ".option push\n"
-    ".option norelax\n"
-    ".balign 4096\n"
-    ".skip 4094\n"
-    ".type last_function, @function\n"
-    "last_function: c.jr ra\n"
-    ".size last_function, 2\n"
-    ".option pop\n"
-    ".popsection");
+	".subsection 1\n"
+	".option push\n"
+	".option norelax\n"
+	".balign 4096\n"
+	".skip 4094\n"
+	".type last_function, @function\n"
+	"last_function: c.jr ra\n"
+	".size last_function, 2\n"
+	".option pop\n"
+	".popsection");
 
 static int hits;
 

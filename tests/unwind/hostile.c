@@ -18,9 +18,10 @@ MODULE_PARM_DESC(walk, "The address of stack_trace_save_regs(), which is not exp
 
 static bool ends(unsigned long pc, unsigned long sp, unsigned long s0, unsigned long ra)
 {
+	typeof(stack_trace_save_regs) *save = (void *)walk;
 	struct pt_regs regs = { .epc = pc, .sp = sp, .s0 = s0, .ra = ra, .t0 = ra };
 
-	return ((typeof(&stack_trace_save_regs))walk)(&regs, entries, ROOM, 0) < ROOM;
+	return save(&regs, entries, ROOM, 0) < ROOM;
 }
 
 static int __init hostile_init(void)

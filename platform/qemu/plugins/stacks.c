@@ -22,10 +22,7 @@
 #define SRET		0x10200073
 #define EBREAK		0x00100073
 #define BREAKPOINT	3
-/* In __switch_to(), whichever of these comes first makes the next task the current one. */
 #define SWITCH_SIZE	256
-#define IS_SWITCH(code)	((code) == 0x822e /* mv tp, a1 */ || \
-			 ((code) & 0xe01f) == 0xe00c /* c.sd a1 */)
 /* From here on, an entry of a callchain is a marker. */
 #define CONTEXT_MAX	(-4095ULL)
 
@@ -166,9 +163,10 @@ static void on_callchain(unsigned int hart, void *data)
 	for (; number && number < current->frames->len; number++) {
 		uint64_t address = frame(number)->address;
 
+		if (address - slot <= 4)
+			address += probe - slot;
 		if (is_user(address) ? user : kernel)
-			g_string_append_printf(truth, " %" PRIx64 "%s",
-					       address - slot <= 4 ? probe + address - slot : address,
+			g_string_append_printf(truth, " %" PRIx64 "%s", address,
 					       frame(number)->kind >= TRAP ? "t" : "");
 	}
 	frame(0)->truth = truth;
@@ -204,7 +202,7 @@ static void on_call(unsigned int hart, void *data)
 	if (jump->link != RA && jump->link != T0)
 		return;
 
-	/* QEMU translates a page once, wherever it is mapped. The pc is only right about the page. */
+	/* QEMU translates a page once for all its mappings. The pc register has the page. */
 	if (is_user(jump->pc))
 		push(kind, (reg(PC) & -PAGE_SIZE) + jump->pc % PAGE_SIZE + jump->size, reg(SP));
 	else
@@ -312,6 +310,12 @@ static void on_exec(unsigned int hart, void *data)
 	current->fresh = true;
 }
 
+/* In __switch_to(), the first "mv tp, a1" or "c.sd a1" makes the next task the current one. */
+static bool is_switch(uint32_t code)
+{
+	return code == 0x822e || (code & 0xe01f) == 0xe00c;
+}
+
 static void watch(struct qemu_plugin_insn *insn, qemu_plugin_vcpu_udata_cb_t callback,
 		  const struct jump *jump)
 {
@@ -341,7 +345,7 @@ static void watch_insn(struct qemu_plugin_insn *insn)
 		watch(insn, on_completion, NULL);
 	else if (code == SRET && pc >= symbols[ENTRY] && pc < symbols[ENTRY_END])
 		watch(insn, on_sret, NULL);
-	else if (pc - symbols[SWITCH] < SWITCH_SIZE && IS_SWITCH(code))
+	else if (pc - symbols[SWITCH] < SWITCH_SIZE && is_switch(code))
 		watch(insn, on_switch, NULL);
 	else if ((code & 0x7f) == 0x6f && rd)				/* jal */
 		watch(insn, on_call, &(struct jump){ pc, size, 0, rd });
