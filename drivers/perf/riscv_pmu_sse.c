@@ -81,11 +81,11 @@ static struct riscv_pmu *pmu_sse_pmu __read_mostly;
 static struct sse_event *pmu_sse_event __read_mostly;
 static const union sbi_pmu_ctr_info *pmu_sse_counters __read_mostly;
 static unsigned long pmu_sse_hw_mask __read_mostly;
-static bool pmu_sse_allowed __ro_after_init = true;
+bool riscv_pmu_sse_allowed __ro_after_init = true;
 
 static int __init pmu_sse_param(char *value)
 {
-	return kstrtobool(value, &pmu_sse_allowed);
+	return kstrtobool(value, &riscv_pmu_sse_allowed);
 }
 early_param("riscv_pmu_sse", pmu_sse_param);
 
@@ -186,7 +186,8 @@ static __always_inline void pmu_sse_resume(struct cpu_hw_events *cpuc)
 		 * A sample is still due: overflow on the next count. KVM sets
 		 * periods of 2^63 and more, which only look as if they were due.
 		 */
-		if (local64_read(&hwc->period_left) <= 0 && (s64)hwc->sample_period > 0) {
+		if (local64_read(&hwc->period_left) <= 0 && (s64)hwc->sample_period > 0 &&
+		    !riscv_pmu_is_timed(event)) {
 			local64_set(&hwc->prev_count, -1);
 			perf_event_update_userpage(event);
 		}
@@ -406,15 +407,8 @@ static noinline void pmu_sse_end_storm(struct pmu_sse_cpu *state)
 	irq_work_queue(&state->recover);
 }
 
-static bool pmu_sse_needs_regs(struct perf_event *event)
-{
-	u64 wanted = event->attr.sample_regs_intr | event->attr.sample_regs_user;
-
-	return wanted & (BIT(PERF_REG_RISCV_A6) | BIT(PERF_REG_RISCV_A7)) || READ_ONCE(event->prog);
-}
-
-static noinline void pmu_sse_sample_guest(struct perf_event *event,
-					  struct perf_sample_data *data, struct pt_regs *regs)
+noinline void riscv_pmu_sse_sample_guest(struct perf_event *event,
+					 struct perf_sample_data *data, struct pt_regs *regs)
 {
 	struct pt_regs copy = *regs;
 
@@ -448,11 +442,11 @@ static __always_inline void pmu_sse_sample(struct pmu_sse_cpu *state, struct per
 	state->fruitless = 0;
 
 	/* A sample with zeroes for a6 and a7 is better than none. */
-	if (pmu_sse_needs_regs(event))
+	if (riscv_pmu_sse_needs_regs(event))
 		sse_event_fetch_regs(pmu_sse_event, regs);
 
 	if (unlikely(sse_guest_regs()))
-		pmu_sse_sample_guest(event, &data, regs);
+		riscv_pmu_sse_sample_guest(event, &data, regs);
 	else
 		perf_event_overflow(event, &data, regs);
 }
@@ -599,7 +593,7 @@ int riscv_pmu_sse_setup(struct riscv_pmu *pmu, const union sbi_pmu_ctr_info *cou
 	unsigned int idx;
 	int cpu, err;
 
-	if (!pmu_sse_allowed || !riscv_isa_extension_available(NULL, SSCOFPMF))
+	if (!riscv_pmu_sse_allowed || !riscv_isa_extension_available(NULL, SSCOFPMF))
 		return -EOPNOTSUPP;
 
 	event = sse_event_register(SBI_SSE_EVENT_LOCAL_PMU_OVERFLOW, SSE_PRIORITY_PMU,
@@ -630,4 +624,10 @@ int riscv_pmu_sse_setup(struct riscv_pmu *pmu, const union sbi_pmu_ctr_info *cou
 bool riscv_pmu_sse_active(void)
 {
 	return pmu_sse_event;
+}
+
+/* For a handler that has preempted this file's code: are the events in flux? */
+bool riscv_pmu_sse_is_busy(void)
+{
+	return __this_cpu_read(pmu_sse_cpu.busy);
 }

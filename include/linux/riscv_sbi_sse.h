@@ -46,6 +46,18 @@ typedef int (sse_event_handler_fn)(u32 id, void *arg, struct pt_regs *regs);
  */
 typedef void (sse_event_shutdown_fn)(void *arg);
 
+/**
+ * struct sse_sharer - one of the clients that share the local software event
+ * @handler: called for every event, also for those that another client has signalled
+ * @arg: passed to @handler
+ */
+struct sse_sharer {
+	sse_event_handler_fn *handler;
+	void *arg;
+	/* private: */
+	struct list_head node;
+};
+
 #ifdef CONFIG_RISCV_SBI_SSE
 
 #include <asm/sbi.h>
@@ -66,6 +78,8 @@ int sse_event_set_target_cpu(struct sse_event *event, unsigned int cpu);
 int sse_event_inject(struct sse_event *event, unsigned int cpu);
 bool sse_event_is_live(struct sse_event *event);
 int sse_event_set_lendable(struct sse_event *event);
+struct sse_event *sse_event_share(struct sse_sharer *sharer);
+int sse_event_unshare(struct sse_sharer *sharer);
 void sse_event_set_shutdown(struct sse_event *event, sse_event_shutdown_fn *hook);
 void sse_event_set_lazy_regs(struct sse_event *event);
 int sse_event_fetch_regs(struct sse_event *event, struct pt_regs *regs);
@@ -105,6 +119,13 @@ static inline bool sse_event_is_live(struct sse_event *event) { return false; }
 static inline int sse_event_set_lendable(struct sse_event *event) { return -EOPNOTSUPP; }
 static inline void sse_event_set_shutdown(struct sse_event *event, sse_event_shutdown_fn *hook) { }
 static inline void sse_event_set_lazy_regs(struct sse_event *event) { }
+
+static inline struct sse_event *sse_event_share(struct sse_sharer *sharer)
+{
+	return ERR_PTR(-EOPNOTSUPP);
+}
+
+static inline int sse_event_unshare(struct sse_sharer *sharer) { return -EOPNOTSUPP; }
 
 static inline int sse_event_fetch_regs(struct sse_event *event, struct pt_regs *regs)
 {

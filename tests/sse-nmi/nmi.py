@@ -294,5 +294,5 @@ def kunit(bench):
     """NMIs from all CPUs at once, a full queue, a CPU that is late for patching, and a loan."""
     console = bench.kunit_console("riscv_sbi_sse_nmi")
     yield from bench.ktap(console)
-    log = re.findall(r"sse: event 0xffff0000: (lent, so|given back to) sse_nmi_handler", console)
+    log = re.findall(r"sse: event 0xffff0000: (lent, so|given back to) sse_\w+_handler", console)
     yield expect("the loan is logged", log == ["lent, so", "given back to"], " / ".join(log))

@@ -8,6 +8,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from kseries.commands.demo import TIMER_LINE
 from kseries.harness.results import expect
 from kseries.harness.suite import DEBUG, EACH_QEMU, FOUR, test
 from kseries.host import spawn
@@ -44,6 +45,7 @@ def result(outcome, label):
 
 
 def delivered(outcome, label, cpus, events=(PMU, LOCAL, GLOBAL)):
+    events = (LOCAL,) if TIMER_LINE in outcome.console else events
     counts = {what: result(outcome, f"{label} {what}") for what in ("samples", *events)}
     wanted = {"samples": 1, GLOBAL: 1, PMU: cpus, LOCAL: cpus}
     holds = all(len(found) == wanted[what] and min(found) > 10 for what, found in counts.items())
@@ -167,9 +169,8 @@ def shutdown(bench):
 
 
 def second_kernel(bench, image, flags, leave, append=""):
-    inject = "insmod /kselftests/riscv/modules/sse_inject.ko 2>/dev/null"
     script = f"""if [ "$stage" ]; then
-            {inject}; [ -e /proc/vmcore ] && say vmcore 1; delivery second
+            inject 2>/dev/null; [ -e /proc/vmcore ] && say vmcore 1; delivery second
         else
             load_kernel /share/Image {flags} && open_fire && {leave}; sleep 60
         fi"""
@@ -241,7 +242,7 @@ def reclaim(bench):
         box.shell(assemble, cwd="share", stdin=DEAD_KERNEL)
         image = folder / "Image"
         image.write_bytes((folder / "stub").read_bytes()[: 2 << 20] + kernel.image.read_bytes())
-        script = "insmod /kselftests/riscv/modules/sse_inject.ko; delivery reclaimed"
+        script = "inject; delivery reclaimed"
         outcome = boot(bench, script, "elfcorehdr=0x88000000", image=image)
     yield expect("route", routes(outcome) == ["SSE"], str(routes(outcome)))
     yield delivered(outcome, "reclaimed", 4)

@@ -8,12 +8,22 @@ say() {
 	echo "result: $*" >/dev/kmsg
 }
 
-# Keep injected events and overflows coming on every CPU.
+by_timer() {
+	[ -e /sys/bus/event_source/devices/cpu/caps/cycles_by_timer ]
+}
+
+# The module would borrow the event through which the timer samples.
+inject() {
+	by_timer || insmod /kselftests/riscv/modules/sse_inject.ko
+}
+
+# Keep injected events and samples coming on every CPU.
 open_fire() {
-	insmod /kselftests/riscv/modules/sse_inject.ko
+	inject
+	by_timer && id=0xffff0000 || id=0x00010000
 	perf record -q -a -g -F 199 -o /dev/null &
 	recorder=$!
-	until awk '$1 == "0x00010000" { n += $7 } END { exit n < 20 }' $events; do
+	until awk -v id=$id '$1 == id { n += $7 } END { exit n < 20 }' $events; do
 		sleep 1
 	done
 }

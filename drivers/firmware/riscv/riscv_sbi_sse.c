@@ -233,7 +233,7 @@ int sse_event_unregister(struct sse_event *event)
 	guard(cpus_read_lock)();
 	guard(mutex)(&sse_lock);
 
-	if (event->lent)
+	if (event->lent || event->shared)
 		return -EBUSY;
 
 	id = event->id;

@@ -52,6 +52,7 @@ struct sse_slot {
  * @orphan: registration failed, and firmware has not let go of every slot
  * @lendable: another client may borrow the ID
  * @lent: one has, so every slot is UNUSED
+ * @shared: it belongs to several clients, so none may change its state
  * @nr_slots: one for a global event, else one per CPU number
  * @slots: NULL for CPUs that are not possible
  */
@@ -66,6 +67,7 @@ struct sse_event {
 	bool orphan;
 	bool lendable;
 	bool lent;
+	bool shared;
 	unsigned int nr_slots;
 	struct sse_slot *slots[] __counted_by(nr_slots);
 };

@@ -16,7 +16,7 @@ static int sse_event_change(struct sse_event *event, enum sbi_sse_state goal)
 	guard(cpus_read_lock)();
 	guard(mutex)(&sse_lock);
 
-	if (event->lent)
+	if (event->lent || event->shared)
 		return -EBUSY;
 
 	return sse_event_set(event, goal);
@@ -62,7 +62,7 @@ static int sse_event_change_local(struct sse_event *event, enum sbi_sse_state go
 	lockdep_assert_preemption_disabled();
 	guard(irqsave)();
 
-	if (READ_ONCE(event->lent))
+	if (READ_ONCE(event->lent) || event->shared)
 		return -EBUSY;
 
 	return sse_slot_set(event->slots[smp_processor_id()], goal);
@@ -118,7 +118,7 @@ int sse_event_reset_local(struct sse_event *event)
 
 	guard(irqsave)();
 	slot = event->slots[smp_processor_id()];
-	if (READ_ONCE(slot->changing))
+	if (READ_ONCE(slot->changing) || event->shared)
 		return -EBUSY;
 
 	slot->stale = true;

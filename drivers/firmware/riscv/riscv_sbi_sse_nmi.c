@@ -34,6 +34,9 @@ static int sse_nmi_handler(u32 id, void *arg, struct pt_regs *regs)
 	unsigned long requests = xchg(this_cpu_ptr(&sse_nmi_requests), 0);
 	unsigned int request;
 
+	if (requests && sse_event_fetch_regs(READ_ONCE(sse_nmi_event), regs))
+		pr_err_once("the NMI cannot read a6 and a7\n");
+
 	for_each_set_bit(request, &requests, RISCV_NMI_MAX)
 		riscv_nmi_handle(request, regs);
 
@@ -79,22 +82,18 @@ bool riscv_nmi_pending(unsigned int cpu, enum riscv_nmi_request request)
 
 static int __init sse_nmi_init(void)
 {
-	struct sse_event *event;
-	int err;
+	static struct sse_sharer sharer = { .handler = sse_nmi_handler };
+	struct sse_event *event = sse_event_share(&sharer);
+	int err = PTR_ERR_OR_ZERO(event);
 
-	event = sse_event_register(SBI_SSE_EVENT_LOCAL_SOFTWARE, SSE_PRIORITY_NMI,
-				   sse_nmi_handler, NULL);
-	if (event == ERR_PTR(-EOPNOTSUPP))
+	if (err == -EOPNOTSUPP)
 		return 0;
 
-	err = PTR_ERR_OR_ZERO(event) ?: sse_event_enable(event);
 	if (err) {
-		sse_event_unregister(event);
 		pr_err("no cross-CPU NMI: %d\n", err);
 		return err;
 	}
 
-	sse_event_set_lendable(event);
 	smp_store_release(&sse_nmi_event, event);	/* For senders on other CPUs. */
 	pr_info("cross-CPU NMI enabled\n");
 

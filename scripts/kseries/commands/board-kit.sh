@@ -47,7 +47,8 @@ marchid $(cpu_info marchid), mimpid $(cpu_info mimpid)"
 missing() {
 	case $(cpu_info isa)_ in
 	*_sscofpmf_*) ;;
-	*) echo "the CPU lacks Sscofpmf, or the device tree does not list it" ;;
+	*) echo "the CPU lacks Sscofpmf, or the device tree does not list it. Sampling by timer" \
+		"does without, but needs SSE, CONFIG_RISCV_PMU_SSE_TIMER and two CPUs online" ;;
 	esac
 	case $sbi in
 	[012].*) echo "the firmware has SBI $sbi, and SSE needs 3.0 (OpenSBI 1.7 or later)" ;;
@@ -73,6 +74,9 @@ verdict() {
 	if [ -n "$samples" ] && [ $(($(sse_events) - before)) -ge "$samples" ]; then
 		echo "SSE sampling: yes"
 		echo "$outcome" | sed -n 's/^sampling .*/  - &, which cannot overflow here/p'
+		! grep -qs 1 /sys/bus/event_source/devices/cpu/caps/cycles_by_timer ||
+			echo "$outcome" | grep -q 'in place of' ||
+			echo "  - cycles cannot overflow here, so another CPU's timer samples them"
 		return
 	fi
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Profile a workload with interrupt and with SSE delivery, side by side."""
+"""Profile a workload with and without SSE, side by side."""
 
 from __future__ import annotations
 
@@ -14,11 +14,15 @@ from ..harness.plot import label, svg
 from ..host import Failure, debian, roots, say, tail
 
 ROUTES = {"interrupt": "riscv_pmu_sse=off", "SSE": "riscv_pmu_sse=on"}
+# Their counterparts on a machine whose cycle counter cannot overflow.
+TIMERS = {"cpu-clock": "riscv_pmu_sse=off", "timer": "riscv_pmu_sse=on"}
+TIMER_LINE = "sampling by timer:"
 # Where interrupts come back on after the scheduler's critical sections.
 ENABLE_POINTS = ("finish_task_switch", "_raw_spin_unlock_irqrestore")
 ROWS = 12
 SCRIPT = """set -e
-perf record -q -a -g -e cycles -F 999 -o perf.data -- perf bench sched pipe -l 150000 >/dev/null
+{pin}perf record -q {cpus} -g -e {event} -F 999 -o perf.data -- \\
+    perf bench sched pipe -l 150000 >/dev/null
 perf script -i perf.data --show-lost-events -G -F pid,ip,sym >/share/samples
 perf script -i perf.data -F pid,ip,sym >/share/chains
 cp perf.data /proc/kallsyms /share
@@ -72,12 +76,18 @@ def flame_graph(route: str, script: str) -> str:
 
 def record(bench: Bench, route: str, keep: Path | None = None) -> Profile:
     """One run with ICOUNT, so cycles are instructions. The route "stock" takes what it gets."""
+    script = SCRIPT.format(pin="", cpus="-a", event="cycles")
+    if route in TIMERS:
+        # The work stays on the second hart, and the first has the timer.
+        bench = bench.on(TIMERS[route], smp=max(bench.machine.smp, 2))
+        event = "cycles" if route == "timer" else route
+        script = SCRIPT.format(pin="taskset 2 ", cpus="-C 1", event=event)
     with replace(bench, name=f"pipe-{route.lower()}").sharing() as (bench, share):
-        outcome = bench.on(ROUTES.get(route, ""), icount=True).boot(SCRIPT)
+        outcome = bench.on(ROUTES.get(route, ""), icount=True).boot(script)
         if route in ROUTES and f"overflow delivery: {route}" not in outcome.console:
             raise Failure(
-                f"the guest did not choose {route} delivery. That takes the sse series, "
-                "a CPU with Sscofpmf and, for SSE, OpenSBI 1.7 or later."
+                f"the guest did not choose {route} delivery. That takes the sse series, a CPU "
+                "with Sscofpmf or the series sse-timer, and for SSE, OpenSBI 1.7 or later."
             )
         if outcome.status:
             raise Failure(f"perf failed in the guest:\n{tail(outcome.output)}")
@@ -132,9 +142,9 @@ def main() -> None:
     user = Bench.chosen()
     if "sse" not in user.variant.series or user.variant.arch != "riscv":
         raise Failure("the demo needs the sse series and ARCH=riscv")
-    user.kernel()
+    timed = TIMER_LINE in user.on(smp=2).boot("true").console
     profiles = []
-    for route in ROUTES:
+    for route in TIMERS if timed else ROUTES:
         say(f"Profiling 'perf bench sched pipe' with {route} delivery...")
         profiles.append(record(user, route, keep=user.out))
     (user.out / "demo.svg").write_text(picture(profiles))

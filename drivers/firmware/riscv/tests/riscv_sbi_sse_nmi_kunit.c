@@ -125,6 +125,58 @@ static void sse_nmi_test_loan(struct kunit *test)
 		KUNIT_EXPECT_TRUE(test, reaches(cpu));
 }
 
+enum { SHARER_IDLE, SHARER_ASKED, SHARER_RUNNING };
+
+static int dawdle(u32 id, void *state, struct pt_regs *regs)
+{
+	int now;
+
+	if (atomic_cmpxchg(state, SHARER_ASKED, SHARER_RUNNING) == SHARER_ASKED)
+		read_poll_timeout_atomic(atomic_read, now, now != SHARER_RUNNING, 1, WAIT_US, false,
+					 state);
+
+	return 0;
+}
+
+static void request_during_handler(struct kunit *test, struct sse_event *event, atomic_t *state)
+{
+	unsigned int cpu;
+	int now;
+
+	guard(preempt)();
+	cpu = cpumask_any_but(cpu_online_mask, smp_processor_id());
+	atomic_set(state, SHARER_ASKED);
+	KUNIT_EXPECT_EQ(test, sse_event_inject(event, cpu), 0);
+	read_poll_timeout_atomic(atomic_read, now, now == SHARER_RUNNING, 1, WAIT_US, false, state);
+
+	riscv_nmi_send(cpu, RISCV_NMI_BACKTRACE);
+	mdelay(5);
+	now = riscv_nmi_pending(cpu, RISCV_NMI_BACKTRACE) ? now : SHARER_IDLE;
+	atomic_set(state, SHARER_IDLE);
+
+	KUNIT_EXPECT_EQ(test, now, SHARER_RUNNING);
+	KUNIT_EXPECT_TRUE(test, taken(cpu, RISCV_NMI_BACKTRACE));
+}
+
+static void sse_nmi_test_sharing(struct kunit *test)
+{
+	static atomic_t state;
+	static struct sse_sharer sharer = { .handler = dawdle, .arg = &state };
+	struct sse_event *event = sse_event_share(&sharer);
+
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, event);
+	KUNIT_EXPECT_PTR_EQ(test, sse_event_share(&sharer), ERR_PTR(-EEXIST));
+	KUNIT_EXPECT_PTR_EQ(test, sse_event_share(NULL), ERR_PTR(-EINVAL));
+	KUNIT_EXPECT_EQ(test, sse_event_disable(event), -EBUSY);
+	KUNIT_EXPECT_EQ(test, sse_event_unregister(event), -EBUSY);
+
+	request_during_handler(test, event, &state);
+
+	KUNIT_EXPECT_EQ(test, sse_event_unshare(&sharer), 0);
+	KUNIT_EXPECT_EQ(test, sse_event_unshare(&sharer), -EINVAL);
+	KUNIT_EXPECT_TRUE(test, reaches(cpumask_last(cpu_online_mask)));
+}
+
 static int sse_nmi_test_init(struct kunit *test)
 {
 	if (num_online_cpus() < 2)
@@ -140,6 +192,7 @@ static struct kunit_case sse_nmi_test_cases[] = {
 	KUNIT_CASE_SLOW(sse_nmi_test_full_queue),
 	KUNIT_CASE_SLOW(sse_nmi_test_straggler_in_patch_text),
 	KUNIT_CASE(sse_nmi_test_loan),
+	KUNIT_CASE(sse_nmi_test_sharing),
 	{}
 };
 

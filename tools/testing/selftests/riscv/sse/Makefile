@@ -11,6 +11,7 @@ TEST_GEN_PROGS += sse_perf_tracers
 TEST_GEN_PROGS += sse_perf_random
 TEST_GEN_PROGS += sse_kernel_chains
 TEST_GEN_PROGS += sse_user_chains
+TEST_GEN_PROGS += sse_perf_timer
 TEST_GEN_PROGS_EXTENDED := chain_victim32 chain_victim64
 TEST_PROGS := run_sse_test.sh
 

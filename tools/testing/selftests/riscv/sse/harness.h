@@ -16,6 +16,14 @@ static inline void need_sse(struct __test_metadata *_metadata)
 		SKIP(exit(KSFT_SKIP), "overflows do not come through SSE");
 }
 
+/* For a test that needs a sample after an exact number of events, or inside a handler. */
+static inline void need_overflow(struct __test_metadata *_metadata)
+{
+	need_sse(_metadata);
+	if (sampled_by_timer())
+		SKIP(exit(KSFT_SKIP), "needs a counter that can overflow");
+}
+
 static inline void open_or_skip(struct __test_metadata *_metadata, struct sampler *sampler,
 				struct perf_event_attr *attr)
 {

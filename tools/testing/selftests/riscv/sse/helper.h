@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -84,6 +85,20 @@ static inline long read_number(const char *path)
 	fclose(file);
 
 	return number;
+}
+
+#define CPU_HAS_SSCOFPMF	"grep -q _sscofpmf /proc/cpuinfo"
+
+/* Does another CPU's timer sample this event? Without Sscofpmf, that goes for all. */
+static inline bool by_timer(const char *event)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path), "/sys/bus/event_source/devices/cpu/caps/%s_by_timer", event);
+	if (!access(path, F_OK))
+		return read_number(path) == 1;
+
+	return strcmp(event, "cycles") && by_timer("cycles") && system(CPU_HAS_SSCOFPMF);
 }
 
 static inline int pin_to_cpu(int cpu)

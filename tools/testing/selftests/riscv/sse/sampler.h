@@ -12,12 +12,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "helper.h"
+
 #define SAMPLER_BYTES	(4 << 20)
 
 struct sampler {
 	int fd;
 	pid_t pid;		/* or 0 for the calling thread */
 	bool cpu_wide;
+	bool bound;		/* the thread, but only on that CPU */
 	int cpu;
 	size_t bytes;		/* of ring buffer; SAMPLER_BYTES if 0 */
 	struct perf_event_mmap_page *page;
@@ -47,6 +50,7 @@ static inline struct perf_event_attr sampler_attr(uint64_t config, uint64_t peri
 /*
  * The first or the second event that this machine can sample, or NO_EVENT.
  * Those are cycles and instructions, unless their counters cannot overflow.
+ * If none can, they are those that are sampled by timer.
  */
 static inline uint64_t sampled_event(unsigned int which)
 {
@@ -66,6 +70,9 @@ static inline uint64_t sampled_event(unsigned int which)
 		struct perf_event_attr attr = sampler_attr(events[tried].config, 1ULL << 40);
 		int fd;
 
+		if (by_timer(events[tried].name))
+			continue;
+
 		attr.disabled = 1;
 		fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
 		if (fd < 0)
@@ -78,6 +85,9 @@ static inline uint64_t sampled_event(unsigned int which)
 		chosen[found++] = events[tried].config;
 	}
 
+	if (!found && by_timer("cycles"))
+		return events[which].config;
+
 	/* With none at all, let the caller's own attempt give the reason. */
 	return which || found ? chosen[which] : PERF_COUNT_HW_CPU_CYCLES;
 }
@@ -86,7 +96,7 @@ static inline int sampler_open(struct sampler *sampler, struct perf_event_attr *
 {
 	sampler->bytes = sampler->bytes ?: SAMPLER_BYTES;
 	sampler->fd = syscall(SYS_perf_event_open, attr, sampler->cpu_wide ? -1 : sampler->pid,
-			      sampler->cpu_wide ? sampler->cpu : -1, -1, 0);
+			      sampler->cpu_wide || sampler->bound ? sampler->cpu : -1, -1, 0);
 	if (sampler->fd < 0)
 		return -1;
 
@@ -151,6 +161,11 @@ static inline unsigned long sampler_drain(struct sampler *sampler)
 	__atomic_store_n(&sampler->page->data_tail, tail, __ATOMIC_RELEASE);
 
 	return sampler->samples - before;
+}
+
+static inline bool sampled_by_timer(void)
+{
+	return sampled_event(0) == PERF_COUNT_HW_CPU_CYCLES && by_timer("cycles");
 }
 
 #endif /* SSE_SELFTEST_SAMPLER_H */

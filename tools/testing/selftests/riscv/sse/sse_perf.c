@@ -175,7 +175,7 @@ static void throttle_one(struct __test_metadata *_metadata, bool opened_first)
 	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, OTHER_PERIOD);
 	struct sampler cycles = {}, instructions = {};
 
-	need_sse(_metadata);
+	need_overflow(_metadata);
 	if (opened_first)
 		open_or_skip(_metadata, &cycles, &first);
 	open_or_skip(_metadata, &instructions, &second);
@@ -212,7 +212,7 @@ TEST(added_beside_throttled_event)
 	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, OTHER_PERIOD);
 	struct sampler cycles = { .cpu_wide = true };
 
-	need_sse(_metadata);
+	need_overflow(_metadata);
 	ASSERT_EQ(0, pin_to_cpu(0));
 	/* Or perf would take the first event off its counter to add the second. */
 	first.pinned = 1;
@@ -236,7 +236,7 @@ TEST(stopped_event)
 	struct perf_event_attr second = sampler_attr(INSTRUCTIONS, OTHER_PERIOD);
 	struct sampler cycles = {}, instructions = {};
 
-	need_sse(_metadata);
+	need_overflow(_metadata);
 	first.disabled = 1;
 	open_or_skip(_metadata, &instructions, &second);
 	open_or_skip(_metadata, &cycles, &first);
@@ -257,7 +257,7 @@ TEST(overflow_while_another_event_changes)
 	struct sampler cycles = {}, instructions = {};
 	uint64_t count;
 
-	need_sse(_metadata);
+	need_overflow(_metadata);
 	ASSERT_EQ(0, pin_to_cpu(sched_getcpu()));
 	second.sample_period = 1ULL << 40;
 	open_or_skip(_metadata, &cycles, &first);

@@ -100,6 +100,8 @@ TEST_F_TIMEOUT(kernel, reaches_the_system_call, 300)
 		SKIP(return, NO_HELPER);
 	if (variant->stack != SSE_HELPER_TASK)
 		need_sse(_metadata);
+	if (variant->stack == SSE_HELPER_EVENT)
+		need_overflow(_metadata);
 	if (variant->stack == SSE_HELPER_EVENT &&
 	    ioctl(helper, SSE_HELPER_REGISTER, LOCAL_SOFTWARE))
 		SKIP(return, "cannot register the local software event");

@@ -419,7 +419,7 @@ static void set_up(void)
 	    mprotect(page + 4096, 4096, PROT_NONE))
 		ksft_exit_fail_perror("mmap");
 
-	if (!delivered_by_sse())
+	if (!delivered_by_sse() || sampled_by_timer())
 		ksft_exit_skip("overflows do not come through SSE\n");
 
 	start_partner();
