@@ -16,6 +16,7 @@
 
 #include <linux/cleanup.h>
 #include <linux/cpu.h>
+#include <linux/delay.h>
 #include <linux/hrtimer.h>
 #include <linux/log2.h>
 #include <linux/math64.h>
@@ -24,8 +25,6 @@
 #include <linux/slab.h>
 #include <linux/sysfs.h>
 #include <linux/timex.h>
-
-#include <asm/delay.h>
 
 #include <trace/events/power.h>
 

@@ -87,7 +87,8 @@ static enum hrtimer_restart pmu_timer_tick(struct hrtimer *timer)
 	/* Keep the rate after a short delay, but never take more than half of this CPU. */
 	end = ktime_get();
 	next = hrtimer_get_expires(timer) + pmu_timer_interval(sender, rate);
-	hrtimer_set_expires(timer, max3(next, start + NSEC_PER_SEC / 4 / rate, end + (end - start)));
+	next = max3(next, start + NSEC_PER_SEC / 4 / rate, end + (end - start));
+	hrtimer_set_expires(timer, next);
 
 	return HRTIMER_RESTART;
 }

@@ -78,7 +78,7 @@ def measure(bench: Bench) -> list[Row]:
         for loop in ("even", "uneven"):
             runs = [pipe(side, event, loop) for side, event in sides]
             truths = [bench_sse.true_profile(side.on(smp=1), loop) for side, _ in sides]
-            stock, ours = (bench_sse.distance(r.profile, t) for r, t in zip(runs, truths, strict=True))
+            stock, ours = map(bench_sse.distance, (run.profile for run in runs), truths)
             name = f"distance from the true profile, {loop} loop"
             rows.append(Row(name, stock, ours, "%", titles=TITLES))
         clock, timer = runs

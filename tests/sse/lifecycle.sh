@@ -23,7 +23,7 @@ open_fire() {
 	by_timer && id=0xffff0000 || id=0x00010000
 	perf record -q -a -g -F 199 -o /dev/null &
 	recorder=$!
-	until awk -v id=$id '$1 == id { n += $7 } END { exit n < 20 }' $events; do
+	until awk -v id="$id" '$1 == id { n += $7 } END { exit n < 20 }' $events; do
 		sleep 1
 	done
 }

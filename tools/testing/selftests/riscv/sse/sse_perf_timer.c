@@ -119,25 +119,24 @@ static unsigned long senders_after_a_while(void)
 	return mask;
 }
 
-/* A CPU's count in the rows of /proc/interrupts that have @label. */
-static unsigned long interrupts(const char *label, int cpu)
+/* A CPU's count in the SSE row of /proc/interrupts. */
+static unsigned long events_on(int cpu)
 {
 	FILE *file = fopen("/proc/interrupts", "r");
-	unsigned long sum = 0, count = 0;
+	unsigned long count = 0;
 	char line[4096];
 
 	while (fgets(line, sizeof(line), file)) {
 		char *next = strchr(line, ':');
 
-		if (!next || !strstr(line, label))
+		if (!next || !strstr(line, "SSE:"))
 			continue;
 		for (int i = 0; i <= cpu; i++)
 			count = strtoul(next + 1, &next, 10);
-		sum += count;
 	}
 	fclose(file);
 
-	return sum;
+	return count;
 }
 
 static bool set_online(int cpu, bool online)
@@ -501,9 +500,9 @@ TIMER_TEST(sleeping_cpu_is_left_alone)
 	self->cycles.cpu_wide = true;
 	self->cycles.cpu = 1;
 	open_or_skip(_metadata, &self->cycles, &attr);
-	before = interrupts("SSE:", 1);
+	before = events_on(1);
 	work_for(1);
-	EXPECT_LT(interrupts("SSE:", 1) - before, 200);
+	EXPECT_LT(events_on(1) - before, 200);
 
 	ASSERT_EQ(0, pin_to_cpu(1));
 	work_for(0.3);
@@ -515,13 +514,13 @@ TIMER_TEST(sleeping_cpu_is_left_alone)
 TIMER_TEST(cpu_without_the_task_is_left_alone)
 {
 	struct perf_event_attr attr = cycles_at(2000);
-	unsigned long before = interrupts("SSE:", 0);
+	unsigned long before = events_on(0);
 
 	open_or_skip(_metadata, &self->cycles, &attr);
 	ASSERT_TRUE(gives(&self->cycles, 200));
 
 	/* One may be left over from an earlier event. */
-	EXPECT_GE(before + 1, interrupts("SSE:", 0));
+	EXPECT_GE(before + 1, events_on(0));
 }
 
 static int is_heavy(const uint64_t *fields)
