@@ -415,10 +415,17 @@ static __always_inline enum path_end follow(struct unwind_scan *scan, struct tra
 	return END_UNKNOWN;
 }
 
+/* Clang 22 crashes if it inlines explore() for RV32. */
+#ifdef CONFIG_CC_IS_CLANG
+#define noinline_for_clang	noinline
+#else
+#define noinline_for_clang
+#endif
+
 /* Try paths until one of them settles it, or @limit instructions have been decoded. */
-static enum path_end explore(struct unwind_scan *scan, struct trail *path,
-			     const struct unwind_regs *regs, enum unwind_code code,
-			     unsigned int limit)
+static noinline_for_clang enum path_end explore(struct unwind_scan *scan, struct trail *path,
+						const struct unwind_regs *regs,
+						enum unwind_code code, unsigned int limit)
 {
 	unsigned int left = min(limit, scan->budget);
 	enum path_end end;
