@@ -67,6 +67,7 @@ class Variant:
     profile: str = "default"
     llvm: bool = False
     gdb: bool = False
+    efi: bool = False
 
     @staticmethod
     def chosen(series: Iterable[str]) -> Variant:

@@ -30,6 +30,7 @@ def fragment_names(variant: Variant) -> list[str]:
     arch = ARCHES[variant.arch]
     arches = ["any-riscv", variant.arch] if arch.kernel == "riscv" else [variant.arch]
     parts = [variant.profile, *["llvm"] * variant.llvm, *["gdb"] * variant.gdb]
+    parts += ["efi"] * (variant.efi or variant.profile == "debug")
     profiles = [name for part in parts for name in (part, *(f"{a}-{part}" for a in arches))]
     names = []
     if variant.profile in BARE_PROFILES:

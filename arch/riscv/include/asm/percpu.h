@@ -16,72 +16,89 @@
 #define __my_cpu_offset		(current_thread_info()->percpu_offset)
 
 /*
- * A per-CPU section computes this CPU's address of %[pcp] in %[ptr] and uses it,
- * with interrupts and preemption on. Meanwhile thread_info.percpu_gpr holds the
- * number of that register.
+ * A per-CPU section computes this CPU's address of a variable in a register and
+ * uses it, with interrupts and preemption on. Meanwhile thread_info.percpu_gpr
+ * holds the number of that register.
  *
  * If an exception returns into the section on another CPU, it adds the change in
  * the offset to the register. That is right whether it holds the offset alone or
  * the whole address. Before the offset is loaded, and after the access, the
- * register is dead. So a section must make its one access through %[ptr], and
- * leave no result there.
+ * register is dead. So a section must make its one access through that
+ * register, and leave no result there.
  * An LR/SC loop counts as one access, as an exception makes the SC fail.
+ *
+ * The arguments are the names of the asm statement's operands. @ptr is that
+ * register, an early-clobber output. __PCPU_INPUTS() declares the other three:
+ * @pcp is the variable's @address, and @gpr and @off locate thread_info's fields.
  */
-#define __PCPU_BEGIN								\
+#define __PCPU_BEGIN(ptr, pcp, gpr, off)					\
 	__DEFINE_ASM_GPR_NUMS							\
-	"	li	%[ptr], .L__gpr_num_%[ptr]\n"				\
-	"	sb	%[ptr], %[ti_gpr](tp)\n"				\
-	"	" REG_L " %[ptr], %[ti_offset](tp)\n"				\
-	"	add	%[ptr], %[ptr], %[pcp]\n"
-#define __PCPU_END								\
-	"	sb	zero, %[ti_gpr](tp)\n"
-#define __PCPU_INPUTS(p)							\
-	[pcp] "r" (p),								\
-	[ti_gpr] "i" (offsetof(struct thread_info, percpu_gpr)),		\
-	[ti_offset] "i" (offsetof(struct thread_info, percpu_offset))
+	"	li	%[" #ptr "], .L__gpr_num_%[" #ptr "]\n"			\
+	"	sb	%[" #ptr "], %[" #gpr "](tp)\n"				\
+	"	" REG_L " %[" #ptr "], %[" #off "](tp)\n"			\
+	"	add	%[" #ptr "], %[" #ptr "], %[" #pcp "]\n"
+#define __PCPU_END(gpr)								\
+	"	sb	zero, %[" #gpr "](tp)\n"
+#define __PCPU_INPUTS(address, pcp, gpr, off)					\
+	[pcp] "r" (address),							\
+	[gpr] "i" (offsetof(struct thread_info, percpu_gpr)),			\
+	[off] "i" (offsetof(struct thread_info, percpu_offset))
 
 #else
 
-#define __PCPU_BEGIN		"	mv	%[ptr], %[pcp]\n"
-#define __PCPU_END		""
-#define __PCPU_INPUTS(p)							\
-	[pcp] "r" (p)
+#define __PCPU_BEGIN(ptr, pcp, ...)	"	mv	%[" #ptr "], %[" #pcp "]\n"
+#define __PCPU_END(...)			""
+#define __PCPU_INPUTS(address, pcp, ...)					\
+	[pcp] "r" (address)
 
 #endif /* CONFIG_SMP */
 
-/* A section of one instruction, which may read %z[val] and write %[old]. */
-#define __pcpu_access(insn, address, value)					\
+#define __pcpu_ld(insn, address)						\
 ({										\
-	unsigned long __ptr, __old;						\
+	unsigned long __ptr, __val;						\
 										\
-	asm_inline __volatile__(__PCPU_BEGIN insn "\n" __PCPU_END		\
-		: [ptr] "=&r" (__ptr), [old] "=r" (__old)			\
-		: __PCPU_INPUTS(address), [val] "rJ" (value) : "memory");	\
-	__old;									\
+	asm_inline __volatile__(__PCPU_BEGIN(ptr, pcp, gpr, off)		\
+		"	" insn " %[val], 0(%[ptr])\n"				\
+		__PCPU_END(gpr)							\
+		: [ptr] "=&r" (__ptr), [val] "=r" (__val)			\
+		: __PCPU_INPUTS(address, pcp, gpr, off) : "memory");		\
+	__val;									\
 })
+
+#define __pcpu_st(insn, address, value)						\
+do {										\
+	unsigned long __ptr;							\
+										\
+	asm_inline __volatile__(__PCPU_BEGIN(ptr, pcp, gpr, off)		\
+		"	" insn " %z[val], 0(%[ptr])\n"				\
+		__PCPU_END(gpr)							\
+		: [ptr] "=&r" (__ptr)						\
+		: __PCPU_INPUTS(address, pcp, gpr, off), [val] "rJ" (value)	\
+		: "memory");							\
+} while (0)
 
 static __always_inline unsigned long __pcpu_load(unsigned long pcp, int size)
 {
 	if (size == 1)
-		return __pcpu_access("lbu %[old], 0(%[ptr])", pcp, 0);
+		return __pcpu_ld("lbu", pcp);
 	if (size == 2)
-		return __pcpu_access("lhu %[old], 0(%[ptr])", pcp, 0);
+		return __pcpu_ld("lhu", pcp);
 	if (size == 4)
-		return __pcpu_access("lw %[old], 0(%[ptr])", pcp, 0);
+		return __pcpu_ld("lw", pcp);
 
-	return __pcpu_access(REG_L " %[old], 0(%[ptr])", pcp, 0);
+	return __pcpu_ld(REG_L, pcp);
 }
 
 static __always_inline void __pcpu_store(unsigned long pcp, int size, unsigned long val)
 {
 	if (size == 1)
-		__pcpu_access("sb %z[val], 0(%[ptr])", pcp, val);
+		__pcpu_st("sb", pcp, val);
 	else if (size == 2)
-		__pcpu_access("sh %z[val], 0(%[ptr])", pcp, val);
+		__pcpu_st("sh", pcp, val);
 	else if (size == 4)
-		__pcpu_access("sw %z[val], 0(%[ptr])", pcp, val);
+		__pcpu_st("sw", pcp, val);
 	else
-		__pcpu_access(REG_S " %z[val], 0(%[ptr])", pcp, val);
+		__pcpu_st(REG_S, pcp, val);
 }
 
 /* Between a variable's own type and the functions' unsigned long. */
@@ -109,50 +126,69 @@ static __always_inline void __pcpu_store(unsigned long pcp, int size, unsigned l
 #define __pcpu_has(ext)								\
 	(IS_ENABLED(CONFIG_RISCV_ISA_##ext) && IS_ENABLED(CONFIG_TOOLCHAIN_HAS_##ext) &&	\
 	 riscv_has_extension_unlikely(RISCV_ISA_EXT_##ext))
-#define __PCPU_WITH(exts, insn)	".option push\n.option arch, " exts "\n" insn "\n.option pop\n"
-#define __PCPU_AMO(name)	name " %[old], %z[val], (%[ptr])"
+/* Without @exts, this must assemble where there is no ".option arch". */
+#define __PCPU_WITH(exts, insn)							\
+	".option push\n.ifnb " exts "\n.option arch, " exts "\n.endif\n" insn "\n.option pop\n"
+
+#define __pcpu_amo(exts, insn, address, value)					\
+({										\
+	unsigned long __ptr, __old;						\
+										\
+	asm_inline __volatile__(__PCPU_BEGIN(ptr, pcp, gpr, off)		\
+		__PCPU_WITH(exts, insn " %[old], %z[val], (%[ptr])")		\
+		__PCPU_END(gpr)							\
+		: [ptr] "=&r" (__ptr), [old] "=r" (__old)			\
+		: __PCPU_INPUTS(address, pcp, gpr, off), [val] "rJ" (value)	\
+		: "memory");							\
+	__old;									\
+})
 
 /* Where a small variable lies in its word. No per-CPU offset changes that. */
 #define __pcpu_shift(pcp)	(((pcp) & 3) * BITS_PER_BYTE)
 #define __pcpu_mask(size)	((size) == 1 ? 0xffUL : 0xffffUL)
 
-/* Returns the old value, of which a small one is zero-extended. The new one is "op src, val". */
-#define __PCPU_FETCH(name, op, src)						\
+/* The instruction that computes a new value, in an LR/SC loop. */
+#define __PCPU_OP_add(new, old, val)	"	add	" new ", " old ", " val "\n"
+#define __PCPU_OP_and(new, old, val)	"	and	" new ", " old ", " val "\n"
+#define __PCPU_OP_or(new, old, val)	"	or	" new ", " old ", " val "\n"
+#define __PCPU_OP_swap(new, old, val)	"	mv	" new ", " val "\n"
+
+/* Returns the old value, of which a small one is zero-extended. */
+#define __PCPU_FETCH(name)							\
 static __always_inline unsigned long						\
 __pcpu_fetch_##name(unsigned long pcp, int size, unsigned long val)		\
 {										\
 	unsigned long ptr, old, new;						\
 										\
 	if (size == 8)								\
-		return __pcpu_access(__PCPU_AMO("amo" #name ".d"), pcp, val);	\
+		return __pcpu_amo("", "amo" #name ".d", pcp, val);		\
 	if (size == 4)								\
-		return __pcpu_access(__PCPU_AMO("amo" #name ".w"), pcp, val);	\
+		return __pcpu_amo("", "amo" #name ".w", pcp, val);		\
 	if (size == 2 && __pcpu_has(ZABHA))					\
-		return (u16)__pcpu_access(__PCPU_WITH("+zabha",			\
-					  __PCPU_AMO("amo" #name ".h")), pcp, val);	\
+		return (u16)__pcpu_amo("+zabha", "amo" #name ".h", pcp, val);	\
 	if (size == 1 && __pcpu_has(ZABHA))					\
-		return (u8)__pcpu_access(__PCPU_WITH("+zabha",			\
-					 __PCPU_AMO("amo" #name ".b")), pcp, val);	\
+		return (u8)__pcpu_amo("+zabha", "amo" #name ".b", pcp, val);	\
 										\
-	asm_inline __volatile__(__PCPU_BEGIN					\
+	asm_inline __volatile__(__PCPU_BEGIN(ptr, pcp, gpr, off)		\
 		"0:	lr.w	%[old], (%[ptr])\n"				\
-		"	" #op "	%[new], " src ", %[val]\n"			\
+		__PCPU_OP_##name("%[new]", "%[old]", "%[val]")			\
 		"	xor	%[new], %[new], %[old]\n"			\
 		"	and	%[new], %[new], %[mask]\n"			\
 		"	xor	%[new], %[new], %[old]\n"			\
 		"	sc.w	%[new], %[new], (%[ptr])\n"			\
 		"	bnez	%[new], 0b\n"					\
-		__PCPU_END							\
+		__PCPU_END(gpr)							\
 		: [ptr] "=&r" (ptr), [old] "=&r" (old), [new] "=&r" (new)	\
-		: __PCPU_INPUTS(pcp & ~3UL), [val] "r" (val << __pcpu_shift(pcp)),	\
+		: __PCPU_INPUTS(pcp & ~3UL, pcp, gpr, off),			\
+		  [val] "r" (val << __pcpu_shift(pcp)),				\
 		  [mask] "r" (__pcpu_mask(size) << __pcpu_shift(pcp)) : "memory");	\
 	return (old >> __pcpu_shift(pcp)) & __pcpu_mask(size);			\
 }
 
-__PCPU_FETCH(add, add, "%[old]")
-__PCPU_FETCH(and, and, "%[old]")
-__PCPU_FETCH(or, or, "%[old]")
-__PCPU_FETCH(swap, or, "zero")
+__PCPU_FETCH(add)
+__PCPU_FETCH(and)
+__PCPU_FETCH(or)
+__PCPU_FETCH(swap)
 
 static __always_inline unsigned long
 __pcpu_add_fetch(unsigned long pcp, int size, unsigned long val)
@@ -190,13 +226,16 @@ __pcpu_add_fetch(unsigned long pcp, int size, unsigned long val)
 #define this_cpu_xchg_8			__pcpu_xchg
 #endif
 
-#define __pcpu_amocas(exts, name, address, expected, value)			\
+#define __pcpu_amocas(exts, insn, address, expected, value)			\
 ({										\
 	unsigned long __ptr, __old = (expected);				\
 										\
-	asm_inline __volatile__(__PCPU_BEGIN __PCPU_WITH(exts, __PCPU_AMO(name)) __PCPU_END	\
+	asm_inline __volatile__(__PCPU_BEGIN(ptr, pcp, gpr, off)		\
+		__PCPU_WITH(exts, insn " %[old], %z[val], (%[ptr])")		\
+		__PCPU_END(gpr)							\
 		: [ptr] "=&r" (__ptr), [old] "+r" (__old)			\
-		: __PCPU_INPUTS(address), [val] "rJ" (value) : "memory");	\
+		: __PCPU_INPUTS(address, pcp, gpr, off), [val] "rJ" (value)	\
+		: "memory");							\
 	__old;									\
 })
 
@@ -204,15 +243,15 @@ __pcpu_add_fetch(unsigned long pcp, int size, unsigned long val)
 ({										\
 	unsigned long __ptr, __old, __failed;					\
 										\
-	asm_inline __volatile__(__PCPU_BEGIN					\
+	asm_inline __volatile__(__PCPU_BEGIN(ptr, pcp, gpr, off)		\
 		"0:	lr." #width " %[old], (%[ptr])\n"			\
 		"	bne	%[old], %z[cmp], 1f\n"				\
 		"	sc." #width " %[failed], %z[val], (%[ptr])\n"		\
 		"	bnez	%[failed], 0b\n"				\
-		"1:" __PCPU_END							\
+		"1:" __PCPU_END(gpr)						\
 		: [ptr] "=&r" (__ptr), [old] "=&r" (__old), [failed] "=&r" (__failed)	\
-		: __PCPU_INPUTS(address), [cmp] "rJ" (expected), [val] "rJ" (value)	\
-		: "memory");							\
+		: __PCPU_INPUTS(address, pcp, gpr, off),			\
+		  [cmp] "rJ" (expected), [val] "rJ" (value) : "memory");	\
 	__old;									\
 })
 
@@ -233,16 +272,16 @@ __pcpu_cas(unsigned long pcp, int size, unsigned long old, unsigned long new)
 	if (size == 1 && __pcpu_has(ZABHA) && __pcpu_has(ZACAS))
 		return (u8)__pcpu_amocas("+zacas, +zabha", "amocas.b", pcp, old, new);
 
-	asm_inline __volatile__(__PCPU_BEGIN
+	asm_inline __volatile__(__PCPU_BEGIN(ptr, pcp, gpr, off)
 		"0:	lr.w	%[word], (%[ptr])\n"
 		"	and	%[tmp], %[word], %[mask]\n"
 		"	bne	%[tmp], %z[old], 1f\n"
 		"	xor	%[tmp], %[word], %z[flip]\n"
 		"	sc.w	%[tmp], %[tmp], (%[ptr])\n"
 		"	bnez	%[tmp], 0b\n"
-		"1:" __PCPU_END
+		"1:" __PCPU_END(gpr)
 		: [ptr] "=&r" (ptr), [word] "=&r" (word), [tmp] "=&r" (tmp)
-		: __PCPU_INPUTS(pcp & ~3UL), [mask] "r" (mask << shift),
+		: __PCPU_INPUTS(pcp & ~3UL, pcp, gpr, off), [mask] "r" (mask << shift),
 		  [old] "rJ" ((old & mask) << shift), [flip] "rJ" (((old ^ new) & mask) << shift)
 		: "memory");
 
@@ -272,11 +311,12 @@ static __always_inline u128 __pcpu_cas_16(unsigned long pcp, u128 old, u128 new)
 	register unsigned long high asm("t4") = old >> 64;
 	unsigned long ptr;
 
-	asm_inline __volatile__(__PCPU_BEGIN
+	asm_inline __volatile__(__PCPU_BEGIN(ptr, pcp, gpr, off)
 		__PCPU_WITH("+zacas", "amocas.q %[old], %[new], (%[ptr])")
-		__PCPU_END
+		__PCPU_END(gpr)
 		: [ptr] "=&r" (ptr), [old] "+r" (low), "+r" (high)
-		: __PCPU_INPUTS(pcp), [new] "r" (new_low), "r" (new_high) : "memory");
+		: __PCPU_INPUTS(pcp, pcp, gpr, off), [new] "r" (new_low), "r" (new_high)
+		: "memory");
 
 	return (u128)high << 64 | low;
 }

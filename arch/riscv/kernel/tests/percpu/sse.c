@@ -45,17 +45,17 @@ static unsigned long section_with_event(unsigned long hartid, unsigned long *add
 	register unsigned long a1 asm("a1") = hartid;
 	register unsigned long a6 asm("a6") = SBI_EXT_SSE_INJECT;
 	register unsigned long a7 asm("a7") = SBI_EXT_SSE;
-	unsigned long ptr, gpr;
+	unsigned long ptr, record;
 
-	asm volatile(__PCPU_BEGIN
+	asm volatile(__PCPU_BEGIN(ptr, pcp, gpr, off)
 		     "	ecall\n"
-		     "	lbu	%[gpr], %[ti_gpr](tp)\n"
-		     __PCPU_END
-		     : [ptr] "=&r" (ptr), [gpr] "=&r" (gpr), "+&r" (a0), "+&r" (a1)
-		     : __PCPU_INPUTS(0UL), "r" (a6), "r" (a7) : "memory");
+		     "	lbu	%[record], %[gpr](tp)\n"
+		     __PCPU_END(gpr)
+		     : [ptr] "=&r" (ptr), [record] "=&r" (record), "+&r" (a0), "+&r" (a1)
+		     : __PCPU_INPUTS(0UL, pcp, gpr, off), "r" (a6), "r" (a7) : "memory");
 	*address = ptr;
 
-	return gpr;
+	return record;
 }
 
 static void percpu_test_event_in_section(struct kunit *test)
