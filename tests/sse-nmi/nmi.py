@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kseries.harness.results import expect
-from kseries.harness.suite import DEBUG, EACH_QEMU, FENCES_AT_START, FOUR, test
+from kseries.harness.suite import DEBUG, EACH_ACPI, EACH_QEMU, FENCES_AT_START, FOUR, test
 from kseries.host import read_log, roots
 
 from tests.sse.common import EACH_FIRMWARE, GUARDED
@@ -140,7 +140,7 @@ def double_trap(bench):
     yield named(bench, "a double trap", between(text, "rm tp 8", "gave up"), *dump)
 
 
-@test("nmi", DEBUG, GUARDED, full=True, also=f"llvm {EACH_FIRMWARE} {EACH_QEMU}")
+@test("nmi", DEBUG, GUARDED, full=True, also=f"llvm {EACH_FIRMWARE} {EACH_QEMU} {EACH_ACPI}")
 def wedged(bench):
     """Sysrq-l, an RCU stall, kdb, a panic, kdump and the detector name a wedged hart's function."""
     for part in (live_system, crash_dump, detector, double_trap):

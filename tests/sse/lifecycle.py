@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kseries.commands.demo import TIMER_LINE
 from kseries.harness.results import expect
-from kseries.harness.suite import DEBUG, EACH_QEMU, FOUR, test
+from kseries.harness.suite import DEBUG, EACH_ACPI, EACH_QEMU, FOUR, test
 from kseries.host import spawn
 
 from .common import EACH_FIRMWARE, GUARDED, routes
@@ -19,6 +19,7 @@ PMU, LOCAL, GLOBAL = "0x00010000", "0xffff0000", "0xffff8000"
 # So that the image's text differs from that of the kernel that loads it, in code that runs early.
 PATCH_TEXT = "echo tlb_flush >/sys/kernel/tracing/set_event"
 SLOW = {"variant": DEBUG, "machine": GUARDED, "full": True, "also": f"{EACH_FIRMWARE} {EACH_QEMU}"}
+ALSO_ACPI = SLOW | {"also": f"{SLOW['also']} {EACH_ACPI}"}
 IDLE_STATE = """
 / { cpus { idle-states { deep: deep {
     compatible = "riscv,idle-state";
@@ -53,7 +54,7 @@ def delivered(outcome, label, cpus, events=(PMU, LOCAL, GLOBAL)):
     return expect(label, holds and quiet, str(counts))
 
 
-@test("hotplug", **SLOW)
+@test("hotplug", **ALSO_ACPI)
 def hotplug(bench):
     """Events come again after 200 hotplug cycles over all CPUs, and after an aborted offline."""
     with sharing(bench) as (bench, _):
@@ -179,7 +180,7 @@ def second_kernel(bench, image, flags, leave, append=""):
         return boot(bench, script, append, expected="sysrq triggered crash|as requested")
 
 
-@test("kexec", **SLOW)
+@test("kexec", **ALSO_ACPI)
 def kexec(bench):
     """The kernel that kexec starts samples through SSE."""
     outcome = second_kernel(bench, bench.kernel().image, 0, "run_kernel")

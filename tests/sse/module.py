@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from kseries.harness.results import expect, number
-from kseries.harness.suite import AIA, DEBUG, EACH_QEMU, FOUR, RV64, test
+from kseries.harness.suite import AIA, DEBUG, EACH_ACPI, EACH_QEMU, FOUR, RV64, test
 
 from .common import EACH_FIRMWARE
 
@@ -47,7 +47,7 @@ def may_skip(bench):
     return names + ["hotplug.local_software", "hotplug.global_software"] * (bench.machine.smp == 1)
 
 
-@test("module", DEBUG, FOUR, also=f"{EACH_FIRMWARE} {EACH_QEMU}")
+@test("module", DEBUG, FOUR, also=f"{EACH_FIRMWARE} {EACH_QEMU} {EACH_ACPI}")
 @test("module-one-cpu", DEBUG, {"smp": 1}, full=True, note="1 hart")
 @test("module-max", DEBUG, {"smp": 2, "cpu": "max"}, full=True, note="-cpu max")
 @test("module-aia", DEBUG, AIA, full=True, note="AIA")

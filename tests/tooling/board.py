@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """What users take to a board: the patched tree, the package and the kit."""
 
+import contextlib
 import gzip
+import io
 import re
 import shutil
+from pathlib import Path
 
 from kseries.commands import board_kit
 from kseries.commands.check_series.workshop import Workshop
@@ -13,9 +16,12 @@ from kseries.harness.suite import EXACT, RV64, test
 from kseries.host import cache, debian, roots
 from kseries.machine.arches import Variant
 from kseries.machine.board import BoardKernel
+from kseries.machine.build import Kernel
 from kseries.stack.apply import apply_to
 
-from tests.sse.common import HOST
+from tests.sse.common import HOST, SAMPLE, routed, sampled
+
+from .toy import edit
 
 UNPACK = "mkdir 'my kit'; cd 'my kit'; tar xmzf /share/board-kit.tar.gz\n"
 INSTALL = """set -e
@@ -28,6 +34,12 @@ tar -cf /share/installed.tar -C root lib
 USE = """set -e
 tar -xmf /share/installed.tar; modprobe -d . riscv_percpu_kunit; grep percpu_kunit /proc/modules
 """
+
+
+def debian_configuration():
+    """Of the newest kernel in Debian forky."""
+    folder = debian.package("?name(^linux-config-)", "forky", "riscv64")
+    return max(folder.glob("usr/src/*/config.riscv64_none_riscv64.xz"))
 
 
 @test("board-kit", RV64, EXACT | HOST | {"timeout": 1800}, full=True, needs="all")
@@ -81,9 +93,70 @@ def diagnosis(bench):
         yield expect("failing test", "not ok 1 broken" in output and "failure 1" in output)
 
 
+@test("board-next-step", RV64 | {"profile": "small", "series": ()}, full=True)
+def next_step(bench):
+    """Before any build, on an unpatched kernel, the kit's script names the next step."""
+    no_map = '&{/pmu} { compatible = "none"; };'
+    with bench.sharing(Path(board_kit.__file__).with_name("board-kit.sh")) as (bench, share):
+        for words, machine in {
+            "new firmware": bench.on(firmware=roots.opensbi("riscv", "trixie")),
+            "just the kernel. Cycles will overflow": bench,
+            "just the kernel. It will sample cycles by timer": bench.on(features="sscofpmf=off"),
+            "a second CPU": bench.on(features="sscofpmf=off", smp=1),
+            "a counter map": bench.on(smp=1).with_device_tree(share, no_map),
+        }.items():
+            outcome = machine.boot("busybox sh /share/board-kit.sh check")
+            holds = f"\nNext step: {words}" in outcome.output and outcome.status == 1
+            yield expect(words, holds, "" if holds else outcome.output)
+
+
+@test("debian-config", RV64, full=True, needs="all")
+def debian_config(bench):
+    """Debian's own configuration is taken as it is shipped, and LSMOD trims its modules."""
+    path = debian_configuration()
+    with bench.sharing() as (_, folder), contextlib.redirect_stderr(io.StringIO()) as said:
+        (folder / "lsmod").write_bytes(b"Module Size Used by\r\nnvme 61440 2\r\n")
+        (folder / "lsmod").chmod(0o755)
+        kernel = BoardKernel(bench.tree, bench.variant, path, folder / "lsmod")
+        with cache.locked(kernel.folder):
+            kernel.prepare()
+            (kernel.folder / "stamp").unlink(missing_ok=True)
+            kernel.configure()
+    modules = {name for name, line in kernel.config().items() if line.endswith("=m")}
+    ours = {name for name, line in kernel.fragments().items() if line.endswith("=m")}
+    holds = {"BLK_DEV_NVME", *ours} <= modules and len(modules) < 100
+    yield expect("the board's modules and ours", holds, f"{len(modules)} modules")
+    notes = said.getvalue()
+    yield expect("Rust is a loss", re.search(r"your options are lost.* RUST\b", notes), notes)
+    patched = re.search("do not exist.* SECURITY_PERF_EVENTS_RESTRICT", notes)
+    yield expect("Debian's patches are missing", patched and "distribution's own" in notes)
+    yield expect("our options are all there", "of our options" not in notes)
+
+
+@test("own-tree", RV64, full=True, needs="all")
+def own_tree(bench):
+    """LINUX=dir builds and boots a tree that the user has patched, with their own change."""
+    tree = bench.tree
+    with bench.sharing() as (_, folder):
+        linux = folder / "my linux"
+        tree.update()
+        tree.extract("base", linux)
+        apply_to(tree, tree.catalog.names, linux)
+        edit(linux / "init/main.c", "Kernel command line", "Vendor command line")
+        theirs = bench.built(source=linux)
+        try:
+            outcome = theirs.boot(f"ls /kselftests/riscv; {SAMPLE}")
+        finally:
+            cache.remove(Kernel(tree, theirs.variant).folder)
+    yield expect("their change", "Vendor command line" in outcome.console)
+    yield expect("their selftests", "sse_perf" in outcome.output.split())
+    yield routed(outcome, "SSE")
+    yield sampled(outcome)
+
+
 @test("deb", RV64, full=True, needs="all")
 def package(bench):
-    """The package keeps the user's options, installs, boots, and takes the kit's modules."""
+    """The package keeps the user's options, boots by U-Boot, and takes the kit's modules."""
     theirs = (bench.kernel().folder / ".config").read_text()
     theirs = re.sub(r"(?m)^(CONFIG_RISCV_(PMU_)?SBI_SSE)=y", r"# \1 is not set", theirs)
     with bench.sharing() as (bench, share):
@@ -101,11 +174,8 @@ def package(bench):
         lost = [line for line in theirs.splitlines() if line.endswith("=y") and line not in ours]
         yield expect("keeps the user's options", not lost, " ".join(lost))
 
-        image = share / "vmlinuz"
-        if image.read_bytes().startswith(b"\x1f\x8b"):
-            image.write_bytes(gzip.decompress(image.read_bytes()))
         script = f"{USE}{UNPACK}board-kit/run.sh sse_user run_sse_test.sh"
-        output = bench.boot(script, image=image).output
+        output = bench.on(loader="uboot").boot(script, image=share / "vmlinuz").output
     yield expect("boots under its own name", re.search(r"Kernel: +\S+-sse\n", output))
     yield expect("its modules load", re.search(r"^riscv_percpu_kunit \d", output, re.MULTILINE))
     yield expect("samples through SSE", "SSE sampling: yes" in output)

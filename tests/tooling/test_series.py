@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
-"""tree, export, mbox and apply."""
+"""tree and export."""
 
-import gzip
 import hashlib
-import mailbox
 import shutil
 import tarfile
 
@@ -155,83 +153,3 @@ class Series(Toy):
         shutil.rmtree(self.linux)
         self.make("tree")
         self.assertEqual(self.git(*LOG), history)
-
-    def test_mbox_needs_no_kernel_and_applies_with_git_am(self):
-        tree = self.git("rev-parse", "HEAD^{tree}")
-        shutil.rmtree(self.linux)
-        self.tarball.unlink()
-        self.make("mbox", "SIGNOFF=1")
-        for command in ("init", "add .", "commit -m base"):
-            self.git(*command.split(), cwd=self.source)
-        for series in ("one", "two", "one-more"):
-            patches = sorted((self.project / "out/mbox" / series).glob("*.patch"))
-            self.git("am", *patches, cwd=self.source)
-        self.assertEqual(self.git("rev-parse", "HEAD^{tree}", cwd=self.source), tree)
-        self.assertEqual(
-            self.git("log", "-1", "--format=%an%n%b", "HEAD~2", cwd=self.source),
-            "Tëst\nThé body.\n\nAssisted-by: LLM\nSigned-off-by: Tëst <test@invalid>",
-        )
-
-    def test_apply_takes_a_series_with_its_dependencies(self):
-        self.make("apply", f"LINUX={self.source}", "SERIES=one-more")
-        self.assertIn("changed by one-more", (self.source / "drivers/new.c").read_text())
-        self.assertNotIn("changed by two", (self.source / "core.c").read_text())
-
-    def test_apply_follows_menuconfigs_choice(self):
-        (self.project / ".config").write_text("# CONFIG_ONE is not set\n")
-        self.make("apply", f"LINUX={self.source}")
-        self.assertIn("changed by two", (self.source / "core.c").read_text())
-        self.assertFalse((self.source / "drivers").exists())
-
-    def test_apply_prepares_an_older_tree(self):
-        edit(self.source / "core.c", "line 25", "an older kernel")
-        backport = self.project / "backports/two-Change-the-core.patch"
-        backport.parent.mkdir()
-        header = "Why.\n\ndiff --git a/core.c b/core.c\n--- a/core.c\n+++ b/core.c\n"
-        hunk = "@@ -24,3 +24,3 @@\n line 24\n-{} kernel\n+line 25\n line 26\n"
-        backport.write_text(header + hunk.format("another"))
-        self.refuses(["apply", f"LINUX={self.source}"], "two-Change-the-core.patch", "core.c")
-        backport.write_text(header + hunk.format("an older"))
-        self.make("apply", f"LINUX={self.source}")
-        self.assertEqual(snapshot(self.source), snapshot(self.linux))
-
-    def test_apply_says_when_the_context_differs(self):
-        edit(self.source / "core.c", "line 27", "a stable fix")
-        self.assertIn(
-            "two-Change-the-core.patch differ", self.make("apply", f"LINUX={self.source}")
-        )
-        self.assertIn("changed by two\nline 26\na stable fix", (self.source / "core.c").read_text())
-
-    def test_mbox_is_one_thread(self):
-        self.make("mbox")
-        thread = mailbox.mbox(self.project / "out/mbox/one.mbox", create=False)
-        self.addCleanup(thread.close)
-        cover, patch = thread
-        self.assertIn("[PATCH 0/1] Cover of one", cover["Subject"])
-        self.assertEqual(patch["In-Reply-To"], cover["Message-ID"])
-        self.assertNotEqual(patch["Message-ID"], cover["Message-ID"])
-        self.assertIsNone(patch["To"])
-
-    def test_deb_refuses_what_it_cannot_build(self):
-        self.refuses(["deb"], "make deb CONFIG=file")
-        config = self.top / "my config"
-        self.refuses(["deb", f"CONFIG={config}"], "no such file")
-        for data, more, words in (
-            (b"hello", [], "not a kernel configuration"),
-            (b"\x1f\x8b\x08", [], "damaged gzip"),
-            (gzip.compress(b"CONFIG_X86=y\n"), [], "is for x86"),
-            (b"\xef\xbb\xbfCONFIG_ARM64=y\r\n", ["ARCH=riscv"], "is for arm64, but ARCH=riscv"),
-            (b"CONFIG_RISCV=y\nCONFIG_ARCH_RV32I=y\n", [], "is for riscv32"),
-            (b'CONFIG_INITRAMFS_SOURCE="/x"\n', [], "CONFIG_INITRAMFS_SOURCE"),
-        ):
-            config.write_bytes(data)
-            self.refuses(["deb", f"CONFIG={config}", *more], words)
-
-    def test_apply_is_all_or_nothing(self):
-        edit(self.source / "core.c", "line 25", "a newer kernel")
-        before = snapshot(self.source)
-        self.refuses(["apply", f"LINUX={self.source}"], "two-Change-the-core.patch", "core.c")
-        self.assertEqual(snapshot(self.source), before)
-        edit(self.source / "core.c", "a newer kernel", "line 25")
-        self.make("apply", f"LINUX={self.source}")
-        self.assertEqual(snapshot(self.source), snapshot(self.linux))

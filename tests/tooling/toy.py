@@ -28,7 +28,7 @@ config ONE_MORE
 """
 
 
-def snapshot(folder, skip=("linux", "out", "scripts", ".git")):
+def snapshot(folder, skip=("linux", "out", "scripts", ".git", ".applied-series")):
     files = [path for path in folder.rglob("*") if path.is_file()]
     return {
         str(path.relative_to(folder)): (path.read_bytes(), path.stat().st_mode & 0o100)

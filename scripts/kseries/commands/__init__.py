@@ -28,6 +28,7 @@ VARIABLES = {
     "QEMU_ARGS": "more arguments for QEMU, quoted as in a shell",
     "APPEND": "more kernel arguments",
     "FIRMWARE": f"debian (default), an OpenSBI fw_dynamic.bin, or {', '.join(FIRMWARES)}",
+    "BOOT": "uboot or uefi (EDK2, with ACPI) starts the kernel through that loader (RV64)",
     "DTB": "a compiled device tree, in place of QEMU's own",
     "TIMEOUT": "seconds that a guest may run",
     "ICOUNT": "1 is deterministic: one instruction per guest nanosecond",
@@ -38,9 +39,13 @@ VARIABLES = {
     "STAGE": "the one part of 'make check-series' to run: patches, ends, stack or together",
     "MINUTES": "how long 'make soak' runs (default 30)",
     "M": "the folder of your module, for 'make module'",
-    "LINUX": "the tree for 'make apply'",
+    "LINUX": "your own kernel tree: to patch, to build as it is, or to base the mail on",
     "CONFIG": "your kernel configuration, for 'make deb' and 'make board-kit'",
+    "LSMOD": "the board's 'lsmod' output: with CONFIG, only those modules are built",
     "SIGNOFF": "1 adds your Signed-off-by in 'make mbox'",
+    "AUTHOR": "me makes you the author and the maintainer in 'make mbox'",
+    "V": "the version of the posting, for 'make mbox'; changes/<series>.txt says what is new",
+    "PREFIX": "words before PATCH in each subject, such as RFC",
     "RECIPIENTS": "1 adds To and Cc from get_maintainer.pl in 'make mbox'",
     "TARBALL": "a copy of the base kernel's tarball, to save the download",
     "TOOLCHAIN": "host uses the compilers and QEMU on your PATH",
@@ -61,6 +66,9 @@ def main(command: str, *variables: str) -> int:
     # Cross-compilers' set-up scripts export GDB as the name of a program.
     if "GDB" not in variables and settings.text("GDB") != "1":
         os.environ.pop("GDB", None)
+    # Shells and other builds export these names too.
+    for name in {"AUTHOR", "PREFIX", "V"} - set(variables):
+        os.environ.pop(name, None)
     words = [("command", command, COMMANDS), *(("variable", v, [*VARIABLES]) for v in variables)]
     try:
         for kind, word, known in words:

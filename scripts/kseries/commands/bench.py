@@ -31,7 +31,8 @@ def main() -> None:
 
     for name in names:
         series, module = found[name]
-        bench = user.only(series).built(arch=module.ARCH).on(timeout=user.machine.timeout or 1800)
+        bench = user.only(series).built(arch=module.ARCH, source=None)
+        bench = bench.on(timeout=user.machine.timeout or 1800)
         rows = module.measure(replace(bench, name=f"bench-{name}"))
         title = f"{name}: measured in QEMU, not on hardware"
         print(title, *map(render, tables(rows)), sep="\n\n", flush=True)

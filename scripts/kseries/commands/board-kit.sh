@@ -3,13 +3,15 @@
 # The board kit's run.sh. It needs only a POSIX shell and what busybox has.
 usage="usage: $0 [check | TEST...]
 Says whether this machine can sample through SSE. Unless 'check' is given, it then
-runs the tests and benchmarks, or only the named tests, and writes report.txt."
+runs the tests and benchmarks, or only the named tests, and writes report.txt.
+'check' also works without the rest of the kit, and names the next step."
 
 export LC_ALL=C
 limit=1800
+tree=/sys/firmware/devicetree/base
 cd "$(dirname "$0")" || exit 2
 kit=$PWD
-tests=$(cut -d: -f2 kselftests/kselftest-list.txt) || exit 2
+tests=$(cut -d: -f2 kselftests/kselftest-list.txt 2>/dev/null)
 
 fail() {
 	echo "$1" >&2
@@ -32,12 +34,29 @@ sse_events() {
 	awk '$1 == "SSE:" { for (i = 2; i <= NF; i++) n += $i } END { print n + 0 }' /proc/interrupts
 }
 
+has_sscofpmf() {
+	case $(cpu_info isa)_ in
+	*_sscofpmf_*) return 0 ;;
+	esac
+	return 1
+}
+
+has_series() {
+	grep -q ' sse_entry$' /proc/kallsyms 2>/dev/null || grep -q SSE: /proc/interrupts
+}
+
+# OpenSBI takes the map out of this node, so only the lack of the node shows.
+lacks_counter_map() {
+	[ -d $tree ] && ! find $tree -name compatible -exec grep -l riscv,pmu {} + | grep -q .
+}
+
 describe() {
-	field Board "$(tr -d '\0' 2>/dev/null </sys/firmware/devicetree/base/model)"
-	field CPU "$(grep -c ^processor /proc/cpuinfo) harts, mvendorid $(cpu_info mvendorid), \
+	field Board "$(tr -d '\0' 2>/dev/null <$tree/model)"
+	field CPU "$harts harts, mvendorid $(cpu_info mvendorid), \
 marchid $(cpu_info marchid), mimpid $(cpu_info mimpid)"
 	field Firmware "SBI ${sbi:-unknown}, $(logged 'SBI \(implementation ID=.*\)')"
 	field Kernel "$(uname -r)"
+	[ "$tests" ] || return 0
 	field Kit "for $(cat release), with $(cat series)"
 	[ "$(uname -r)" = "$(cat release)" ] ||
 		field Note "the kit's modules are for another kernel, so their tests cannot run"
@@ -45,16 +64,14 @@ marchid $(cpu_info marchid), mimpid $(cpu_info mimpid)"
 
 # One line for each thing that SSE sampling needs and this machine lacks.
 missing() {
-	case $(cpu_info isa)_ in
-	*_sscofpmf_*) ;;
-	*) echo "the CPU lacks Sscofpmf, or the device tree does not list it. Sampling by timer" \
-		"does without, but needs SSE, CONFIG_RISCV_PMU_SSE_TIMER and two CPUs online" ;;
-	esac
+	has_sscofpmf ||
+		echo "the CPU lacks Sscofpmf, or the device tree does not list it. Sampling by timer" \
+			"does without, but needs SSE, CONFIG_RISCV_PMU_SSE_TIMER and two CPUs online"
 	case $sbi in
 	[012].*) echo "the firmware has SBI $sbi, and SSE needs 3.0 (OpenSBI 1.7 or later)" ;;
 	esac
 
-	if ! grep -q ' sse_entry$' /proc/kallsyms 2>/dev/null && ! grep -q SSE: /proc/interrupts; then
+	if ! has_series; then
 		echo "the kernel lacks the sse series, or CONFIG_RISCV_SBI_SSE"
 	elif ! grep -q SSE: /proc/interrupts; then
 		echo "the firmware does not offer the SSE extension"
@@ -66,10 +83,32 @@ missing() {
 	fi
 }
 
+# A kernel without the series cannot ask for SSE, so the firmware's version has to do.
+next_step() {
+	if [ -z "$sbi" ]; then
+		echo "reboot and run this again, as the firmware's version has left the kernel log"
+	elif [ "$harts" = 1 ] && ! has_sscofpmf; then
+		echo "a second CPU. With one, neither an overflow nor the timer can work here"
+	elif [ "${sbi%.*}" -lt 3 ] || { has_series && ! grep -q SSE: /proc/interrupts; }; then
+		echo "new firmware, which is OpenSBI 1.7 or later"
+	elif [ "$harts" = 1 ] && lacks_counter_map; then
+		echo "a counter map in the firmware's device tree, which has no riscv,pmu node"
+	elif has_series && [ -z "$tests" ]; then
+		echo "the whole board kit, whose check takes samples"
+	elif has_series; then
+		echo "see above. If that names no cause, add cycles to the firmware's counter map"
+	elif has_sscofpmf && ! lacks_counter_map; then
+		echo "just the kernel. Cycles will overflow if the counter map allows, or else go by timer"
+	else
+		echo "just the kernel. It will sample cycles by timer"
+	fi
+}
+
 # The answer comes from taking samples. The rest only explains a no.
 verdict() {
 	before=$(sse_events)
-	outcome=$(benchmarks/sample_cost 20000000 2>&1)
+	outcome="no sample was taken, as the rest of the kit is not here"
+	[ -z "$tests" ] || outcome=$(benchmarks/sample_cost 20000000 2>&1)
 	samples=$(echo "$outcome" | sed -n 's/^figure: samples //p')
 	if [ -n "$samples" ] && [ $(($(sse_events) - before)) -ge "$samples" ]; then
 		echo "SSE sampling: yes"
@@ -80,7 +119,11 @@ verdict() {
 		return
 	fi
 
-	echo "SSE sampling: no"
+	if [ -z "$tests" ] && grep -q SSE: /proc/interrupts; then
+		echo "SSE sampling: not tried"
+	else
+		echo "SSE sampling: no"
+	fi
 	{
 		missing
 		if [ -n "$samples" ]; then
@@ -89,6 +132,7 @@ verdict() {
 			echo "$outcome"
 		fi
 	} | sed 's/^/  - /'
+	echo "Next step: $(next_step)"
 	return 1
 }
 
@@ -164,6 +208,7 @@ report() {
 }
 
 if [ "$*" != check ]; then
+	[ "$tests" ] || fail "the rest of the kit is not in $kit, so only 'check' works"
 	for name; do
 		echo "$tests" | grep -Fqx -e "$name" || fail "$usage
 The tests are: $(echo "$tests" | tr '\n' ' ')"
@@ -173,6 +218,7 @@ fi
 [ "$(id -u)" = 0 ] || fail "run this as root: it loads modules and reads the kernel log"
 grep -q ' /sys/kernel/debug ' /proc/mounts || mount -t debugfs debugfs /sys/kernel/debug
 grep -q ' /sys/kernel/tracing ' /proc/mounts || mount -t tracefs tracefs /sys/kernel/tracing
+harts=$(grep -c ^processor /proc/cpuinfo)
 sbi=$(logged 'SBI specification v\([0-9.]*\)')
 
 if [ "$*" = check ]; then

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Pack the tests and benchmarks for the kernel of 'make deb'. [CONFIG=file]"""
+"""Pack the tests and benchmarks for the kernel of 'make deb'. [CONFIG=file LSMOD=file]"""
 
 import tarfile
 import tempfile
@@ -53,7 +53,9 @@ def pack(kernel: Kernel) -> Path:
 
 def main() -> None:
     user, config = Bench.chosen(), settings.path("CONFIG", folder=False)
+    lsmod = settings.path("LSMOD", folder=False)
     if not config:
         say("Note: without CONFIG, the kit's modules fit only the kernel of 'make run'.")
     chosen = user.tree, user.variant
-    print(pack(BoardKernel(*chosen, config) if config else Kernel(*chosen)).relative_to(Path.cwd()))
+    kernel = BoardKernel(*chosen, config, lsmod) if config else Kernel(*chosen)
+    print(pack(kernel).relative_to(Path.cwd()))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Build kernel packages from your configuration plus our options. [CONFIG=file]"""
+"""Build kernel packages from your configuration plus our options. [CONFIG=file LSMOD=file]"""
 
 from ..harness.bench import Bench
 from ..host import Failure, settings
@@ -10,6 +10,6 @@ def main() -> None:
     config = settings.path("CONFIG", folder=False)
     if not config:
         raise Failure("name your kernel's configuration: make deb CONFIG=file")
-    user = Bench.chosen()
-    for package in BoardKernel(user.tree, user.variant, config).packages():
+    user, lsmod = Bench.chosen(), settings.path("LSMOD", folder=False)
+    for package in BoardKernel(user.tree, user.variant, config, lsmod).packages():
         print(package.relative_to(user.tree.project))

@@ -9,7 +9,7 @@ from ..machine import options
 from ..machine.arches import ARCHES
 
 # The variables that choose a kernel.
-KERNEL = ("SERIES", "ARCH", "PROFILE", "LLVM")
+KERNEL = ("SERIES", "ARCH", "PROFILE", "LLVM", "BOOT", "LINUX")
 
 
 def main() -> int:

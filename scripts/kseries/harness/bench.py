@@ -16,6 +16,7 @@ from ..machine import guest
 from ..machine.arches import Variant
 from ..machine.build import Kernel
 from ..machine.options import Machine
+from ..stack.apply import recorded
 from ..stack.tree import Tree
 from .results import Result, expect, ktap
 
@@ -35,7 +36,10 @@ class Bench:
         """As the user's variables describe it."""
         machine, tree = Machine.chosen(), Tree(Path.cwd())
         series = tree.catalog.select(settings.text("SERIES"))
-        return Bench(name, tree, Variant.chosen(series), machine)
+        linux = settings.path("LINUX", folder=True)
+        if linux and (applied := recorded(tree, linux)) and not settings.text("SERIES"):
+            series = list(applied)
+        return Bench(name, tree, Variant.chosen(series, linux), machine)
 
     @property
     def out(self) -> Path:
@@ -46,7 +50,9 @@ class Bench:
         return Kernel(self.tree, self.variant).build()
 
     def built(self, **variant: Any) -> Bench:
-        """This bench with another kernel."""
+        """This bench with another kernel. Other series than the user's tree has come from ours."""
+        if variant.get("series", self.variant.series) != self.variant.series:
+            variant["source"] = None
         return replace(self, variant=replace(self.variant, **variant))
 
     def stock(self) -> Bench:

@@ -31,6 +31,12 @@ STRICT_MACHINES: dict[str, dict[str, Any]] = {
     "no-asids": {"strict": ("asid-bits=0",), "features": "svvptc=on"},
 }
 EACH_QEMU = " ".join(STRICT_MACHINES)
+# Through EDK2, with each of the two interrupt controllers.
+ACPI_MACHINES: dict[str, dict[str, Any]] = {
+    "acpi": {"loader": "uefi"},
+    "acpi-aia": {"loader": "uefi", "options": AIA["options"]},
+}
+EACH_ACPI = " ".join(ACPI_MACHINES)
 # Without this series, a second hart starts on instructions that the strict QEMU reports.
 FENCES_AT_START = "probes-fixes"
 # What each suffix of a repeated test changes in the kernel, and in the machine.
@@ -42,6 +48,7 @@ REPEATS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "stock": ({"series": ()}, {}),
     **{name: ({}, {"firmware": name}) for name in FIRMWARES},
     **{name: ({}, machine) for name, machine in STRICT_MACHINES.items()},
+    **{name: (DEBUG, machine) for name, machine in ACPI_MACHINES.items()},
 }
 
 
@@ -88,10 +95,11 @@ def test(
         if not run.__doc__:
             raise Failure(f"the test {name} needs a docstring that says what it shows")
         series = frozenset([run.__module__.split(".")[1], *needs.split()]) - {TOOLING}
+        machines = STRICT_MACHINES | ACPI_MACHINES
         # Decorators run from the bottom up.
         for place, word in enumerate(["", *also.split()]):
             kernel, board = REPEATS[word] if word else ({}, {})
-            kind = "firmware" if word in FIRMWARES else "machine" if "strict" in board else "kernel"
+            kind = "firmware" if word in FIRMWARES else "machine" if word in machines else "kernel"
             notes = ", ".join(filter(None, (note, word and f"{word} {kind}")))
             shows = run.__doc__.splitlines()[0] + f" ({notes})" * bool(notes)
             fixed = {**variant, **kernel}, {**machine, **board}

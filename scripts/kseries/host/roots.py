@@ -49,6 +49,7 @@ TOOLS = {
     "packager-arm64": BUILD + ARM + PACKAGING,
     "sphinx": "?essential mawk make perl python3-sphinx python3-yaml",
     "b4": "?essential mawk git b4",
+    "disk": "?essential mawk e2fsprogs fdisk",
     "gdb": "?essential mawk gdb-multiarch",
     "linters": "?essential mawk perl git mypy shellcheck python3-ply python3-git",
 }

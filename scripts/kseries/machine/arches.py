@@ -5,8 +5,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
-from ..host import settings
+from ..host import cache, settings
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,18 @@ class Variant:
     profile: str = "default"
     llvm: bool = False
     gdb: bool = False
+    # With UEFI and ACPI, which the debug profile has anyway.
     efi: bool = False
+    # The user's own tree, which is built as it is. `series` then says what it holds.
+    source: Path | None = None
+
+    @property
+    def own(self) -> str:
+        """What keeps the builds of the user's trees apart, in a folder's name."""
+        return f"-own-{cache.digest(self.source.resolve())[:6]}" if self.source else ""
 
     @staticmethod
-    def chosen(series: Iterable[str]) -> Variant:
+    def chosen(series: Iterable[str], source: Path | None = None) -> Variant:
         arch, profile = settings.choice("ARCH", *ARCHES), settings.choice("PROFILE", *PROFILES)
-        return Variant(tuple(series), arch, profile, settings.flag("LLVM"), settings.flag("GDB"))
+        flags = settings.flag("LLVM"), settings.flag("GDB"), settings.text("BOOT") == "uefi"
+        return Variant(tuple(series), arch, profile, *flags, source)

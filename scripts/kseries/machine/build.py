@@ -7,6 +7,7 @@ import copy
 import os
 import shutil
 import subprocess
+import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from ..host.settings import choice
 from ..stack.tree import Tree
 from .arches import ARCHES, Variant
 from .configs import config_text, fragments, parse_config
+
+THIS_RUN = uuid.uuid4().hex
 
 
 def selftest_targets(folders: Iterable[str]) -> list[str]:
@@ -38,10 +41,12 @@ class Kernel:
         self.full = list(variant.series) == tree.catalog.names
         series = "all" if self.full else "+".join(variant.series) or "none"
         self.name = f"{variant.arch}-{variant.profile}-{series}-{'llvm' if variant.llvm else 'gcc'}"
-        self.name += "-gdb" * variant.gdb
+        self.name += "-gdb" * variant.gdb + "-efi" * (variant.efi and variant.profile != "debug")
+        self.name += variant.own
         out = tree.project / "out"
         self.folder = folder or out / "build" / self.name
-        self.source = source or (tree.path if self.full else out / "trees" / series)
+        ours = tree.path if self.full else out / "trees" / series
+        self.source = source or variant.source or ours
         self.image = self.folder / "arch" / self.arch.kernel / "boot/Image"
         self.payload = self.folder / "payload"
         self.has_programs = bool(self.arch.debian)
@@ -50,7 +55,7 @@ class Kernel:
         self.box = roots.tools(
             "toolchain-llvm" if variant.llvm else self.arch.toolchain,
             linux=self.source,
-            full=tree.path,
+            full=variant.source or tree.path,
             build=self.folder,
             ccache=cache.root() / "ccache",
         )
@@ -112,13 +117,18 @@ class Kernel:
             raise Failure("LLVM=1 and PROFILE=up are for RISC-V only")
         self.make_folders()
         self.tree.update()
+        # Only make can tell what has changed in the user's tree, so each command asks it once.
+        states = [THIS_RUN] if self.variant.source else self.update_source()
+        return cache.digest(states, self.fragments(), self.local(), self.box.root, self.selftests())
+
+    def update_source(self) -> list[str]:
         states = [self.tree.state("" if self.full else "tools")]
         if not self.full:
             states.append(self.tree.checkout(list(self.variant.series), self.source))
         if self.tree.has_work():
             used = "included in" if self.full else "left out of"
             say(f"Note: linux/ holds unexported work, which is {used} this kernel.")
-        return cache.digest(states, self.fragments(), self.local(), self.box.root, self.selftests())
+        return states
 
     def configure(self) -> None:
         self.configure_as(self.fragments() | self.local(), strict=not self.local())
@@ -131,7 +141,9 @@ class Kernel:
         )
         got = self.config()
         missed = [line for name, line in wanted.items() if line[0] != "#" and got.get(name) != line]
-        if missed and strict:
+        if missed and self.variant.source:
+            say(f"Note: {self.source} cannot have {' '.join(missed)}. Does it hold the series?")
+        elif missed and strict:
             raise Failure(f"configs/ asks for {' '.join(missed)}, which {self.name} cannot have")
 
     def install(self) -> None:
@@ -145,11 +157,13 @@ class Kernel:
         """The folders that the files tests/<series>/selftests name for this architecture."""
         files = sorted(self.tree.project.glob("tests/*/selftests"))
         lines = [line.split() for file in files for line in read_source(file).splitlines()]
-        return [name for words in lines if words[:1] == [self.variant.arch] for name in words[1:]]
+        names = [name for words in lines if words[:1] == [self.variant.arch] for name in words[1:]]
+        top = self.box.mounts["full"] / "tools/testing/selftests"
+        return [name for name in names if not self.variant.source or (top / name).exists()]
 
     def install_selftests(self, target: str, *more: str) -> None:
         self.run_make("Installing headers", "headers")
-        # Always the full tree's selftests, so that they can also run on the stock kernel.
+        # The full tree's selftests, so that they can also run on the stock kernel; or the user's.
         self.run_make(
             "Building selftests",
             *("-C", f"{self.box['full']}/tools/testing/selftests", "install", "FORCE_TARGETS=1"),

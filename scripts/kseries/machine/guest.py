@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..host import Argv, Failure, capture, encode, read_log, read_source, roots, spawn, tail
-from . import firmware, qemu
+from . import firmware, loaders, qemu
 from .build import Kernel
 from .options import Machine
 
@@ -64,6 +64,10 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
         files["firmware"] = firmware.image(machine.firmware, arch)
     elif machine.firmware or machine.repaired_qemu:
         raise Failure("FIRMWARE and QEMU=repaired are for RISC-V only")
+    if machine.loader != "direct":
+        if not rv64:
+            raise Failure(f"BOOT={machine.loader} is for 64-bit RISC-V only")
+        files["loader"] = loaders.prepare(machine.loader, image, job)
     files |= {"share": machine.share} if machine.share else {}
     files |= {"dtb": machine.dtb} if machine.dtb else {}
     files |= {"disk": machine.disk} if machine.disk else {}
@@ -83,7 +87,7 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
     argv += ["-icount", "shift=0,sleep=off"] if machine.icount else []
     argv += ["-bios", box["firmware"]] if "firmware" in files else []
     argv += ["-dtb", box["dtb"]] if machine.dtb else []
-    argv += ["-kernel", box["image"], "-append", append]
+    argv += ["-append", append]
     argv += ["-chardev", (console if shell else f"file,path={box['job']}/console") + ",id=console"]
     argv += ["-serial", "chardev:console"]
     if machine.disk:
@@ -98,12 +102,17 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
         options += ",path=" + box[name].replace(",", ",,")
         argv += ["-fsdev", options + ("" if name in ("job", "share") else ",readonly=on")]
         argv += ["-device", f"virtio-9p-device,fsdev={name},mount_tag={name}"]
+    if "loader" in files:
+        argv += loaders.arguments(machine.loader, box["loader"], box["image"], box["job"])
+    else:
+        argv += ["-kernel", box["image"]]
     return box.command([*argv, *machine.user_options])
 
 
 def dump_device_tree(kernel: Kernel, machine: Machine, path: Path) -> None:
     """Write the device tree that QEMU would give the machine."""
-    dumping = replace(machine, share=path.parent, options=("-M", f"dumpdtb={{share}}/{path.name}"))
+    options = ("-M", f"dumpdtb={{share}}/{path.name}")
+    dumping = replace(machine, loader="direct", share=path.parent, options=options)
     capture(qemu_command(kernel, dumping, path.parent, kernel.image, shell=False))
 
 

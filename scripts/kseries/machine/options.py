@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..host import Failure, settings
-from . import firmware, qemu
+from . import firmware, loaders, qemu
 
 DTB_MAGIC = bytes.fromhex("d00dfeed")
 QCOW_MAGIC = b"QFI\xfb"
@@ -72,6 +72,7 @@ class Machine:
     append: str = ""
     packages: tuple[str, ...] = ()
     firmware: Path | str | None = None
+    loader: str = "direct"
     dtb: Path | None = None
     # Only 'make run' sets this from DISK, so that no test can write to the user's image.
     disk: Path | None = None
@@ -101,6 +102,7 @@ class Machine:
             user_options=settings.arguments("QEMU_ARGS"),
             append=settings.text("APPEND"),
             firmware=firmware.chosen(),
+            loader=settings.choice("BOOT", *loaders.NAMES),
             dtb=device_tree(),
             timeout=settings.number("TIMEOUT"),
             icount=settings.flag("ICOUNT"),

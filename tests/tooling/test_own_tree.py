@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What users bring of their own: a tree for apply and unapply, and the files for deb."""
+
+import gzip
+import lzma
+import shutil
+
+from .toy import Toy, edit, snapshot
+
+
+class OwnTree(Toy):
+    def setUp(self):
+        super().setUp()
+        self.write_series()
+        self.theirs = f"LINUX={self.source}"
+
+    def test_apply_takes_a_series_with_its_dependencies(self):
+        self.make("apply", self.theirs, "SERIES=one-more")
+        self.assertIn("changed by one-more", (self.source / "drivers/new.c").read_text())
+        self.assertNotIn("changed by two", (self.source / "core.c").read_text())
+
+    def test_apply_follows_menuconfigs_choice(self):
+        (self.project / ".config").write_text("# CONFIG_ONE is not set\n")
+        self.make("apply", self.theirs)
+        self.assertIn("changed by two", (self.source / "core.c").read_text())
+        self.assertFalse((self.source / "drivers").exists())
+
+    def test_apply_prepares_an_older_tree(self):
+        edit(self.source / "core.c", "line 25", "an older kernel")
+        backport = self.project / "backports/two-Change-the-core.patch"
+        backport.parent.mkdir()
+        header = "Why.\n\ndiff --git a/core.c b/core.c\n--- a/core.c\n+++ b/core.c\n"
+        hunk = "@@ -24,3 +24,3 @@\n line 24\n-{} kernel\n+line 25\n line 26\n"
+        backport.write_text(header + hunk.format("another"))
+        self.refuses(["apply", self.theirs], "two-Change-the-core.patch", "core.c")
+        backport.write_text(header + hunk.format("an older"))
+        self.make("apply", self.theirs)
+        self.assertEqual(snapshot(self.source), snapshot(self.linux))
+
+    def test_apply_says_when_the_context_differs(self):
+        edit(self.source / "core.c", "line 27", "a stable fix")
+        self.assertIn("two-Change-the-core.patch differ", self.make("apply", self.theirs))
+        self.assertIn("changed by two\nline 26\na stable fix", (self.source / "core.c").read_text())
+
+    def test_deb_refuses_what_it_cannot_build(self):
+        self.refuses(["deb"], "make deb CONFIG=file")
+        config = self.top / "my config"
+        self.refuses(["deb", f"CONFIG={config}"], "no such file")
+        for data, more, words in (
+            (b"hello", [], "not a kernel configuration"),
+            (b"\x1f\x8b\x08", [], "damaged archive"),
+            (lzma.compress(b"CONFIG_X86=y\n")[:-9], [], "damaged archive"),
+            (lzma.compress(b"CONFIG_X86=y\r\n"), [], "is for x86"),
+            (gzip.compress(b"CONFIG_X86=y\n"), [], "is for x86"),
+            (b"\xef\xbb\xbfCONFIG_ARM64=y\r\n", ["ARCH=riscv"], "is for arm64, but ARCH=riscv"),
+            (b"CONFIG_RISCV=y\nCONFIG_ARCH_RV32I=y\n", [], "is for riscv32"),
+            (b'CONFIG_INITRAMFS_SOURCE="/x"\n', [], "CONFIG_INITRAMFS_SOURCE"),
+        ):
+            config.write_bytes(data)
+            self.refuses(["deb", f"CONFIG={config}", *more], words)
+        config.write_bytes(b"CONFIG_RISCV=y\n")
+        self.refuses(["deb", f"CONFIG={config}", f"LSMOD={config}"], "names no module")
+
+    def test_apply_is_all_or_nothing(self):
+        edit(self.source / "core.c", "line 25", "a newer kernel")
+        before = snapshot(self.source)
+        self.refuses(["apply", self.theirs], "two-Change-the-core.patch", "core.c")
+        self.assertEqual(snapshot(self.source), before)
+        edit(self.source / "core.c", "a newer kernel", "line 25")
+        self.make("apply", self.theirs)
+        self.assertEqual(snapshot(self.source), snapshot(self.linux))
+
+    def test_a_second_apply_changes_nothing(self):
+        self.make("apply", self.theirs)
+        mtime = (self.source / "core.c").stat().st_mtime_ns
+        self.assertIn("already applied", self.make("apply", self.theirs))
+        self.assertIn("already applied", self.make("apply", self.theirs, "SERIES=one"))
+        shutil.rmtree(self.source / ".applied-series")
+        self.assertIn("already applied", self.make("apply", self.theirs))
+        self.assertEqual((self.source / "core.c").stat().st_mtime_ns, mtime)
+
+    def test_apply_adds_series_and_updates_them(self):
+        self.make("apply", self.theirs, "SERIES=one")
+        edit(self.project / "drivers/new.c", "line 30", "a newer release")
+        self.make("apply", self.theirs, "SERIES=two")
+        self.assertIn("a newer release", (self.source / "drivers/new.c").read_text())
+        self.assertIn("changed by two", (self.source / "core.c").read_text())
+
+    def test_unapply_gives_the_tree_back(self):
+        edit(self.source / "core.c", "line 27", "a stable fix")
+        before = sorted(self.source.rglob("*")), snapshot(self.source)
+        self.refuses(["unapply", self.theirs], "none of the chosen series")
+        self.make("apply", self.theirs)
+        edit(self.project / "drivers/new.c", "line 30", "a newer release")
+        self.assertIn(": one one-more", self.make("unapply", self.theirs, "SERIES=one"))
+        self.assertIn("changed by two", (self.source / "core.c").read_text())
+        self.make("unapply", self.theirs)
+        self.assertEqual((sorted(self.source.rglob("*")), snapshot(self.source)), before)
+
+    def test_unapply_keeps_the_users_edits(self):
+        self.make("apply", self.theirs)
+        edit(self.source / "drivers/new.c", "line 20", "my work")
+        before = snapshot(self.source)
+        for command in ("unapply", "apply"):
+            self.refuses([command, self.theirs], "series one cannot be taken out", "drivers/new.c")
+        self.assertEqual(snapshot(self.source), before)
+
+    def test_a_patch_that_the_tree_had_stays(self):
+        edit(self.source / "core.c", "line 25", "changed by two")
+        before = snapshot(self.source)
+        self.assertIn("two-Change-the-core.patch already", self.make("apply", self.theirs))
+        self.make("unapply", self.theirs)
+        self.assertEqual(snapshot(self.source), before)
