@@ -10,7 +10,8 @@ MAKEOVERRIDES :=
 override CMD := $(value CMD)
 override QEMU_ARGS := $(value QEMU_ARGS)
 override ARGS := $(value ARGS)
-export CMD QEMU_ARGS ARGS
+override PREFIX := $(value PREFIX)
+export CMD QEMU_ARGS ARGS PREFIX
 
 goals := $(or $(MAKECMDGOALS),help)
 .PHONY: $(goals)

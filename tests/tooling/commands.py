@@ -10,9 +10,7 @@ from kseries.harness import mutation, suite
 from kseries.harness.results import expect
 from kseries.harness.suite import DEBUG, EXACT, RV64, test
 from kseries.host import Failure
-from kseries.host.git import Git
 from kseries.machine.options import Machine
-from kseries.stack.mail import write_mbox
 
 from tests.sse.common import HOST
 
@@ -27,25 +25,6 @@ def unit_tests(bench):
         case.run(result)
         problems = [text for _, text in result.errors + result.failures + result.skipped]
         yield expect(case.id().split(".")[-1], not problems, "\n".join(problems))
-
-
-@test("mbox", needs="all")
-def mbox_gives_tested_tree(bench):
-    """git am of the mail on the base gives the tested tree."""
-    tree = bench.tree
-    tree.update()
-    tree.refuse_work()
-    with bench.sharing() as (_, folder):
-        write_mbox(tree, tree.catalog.names, folder / "mbox")
-        # git am needs only the files that it changes.
-        Git(folder)("clone", "-q", "--shared", "--sparse", "--branch=base", tree.path, "base")
-        git = Git(folder / "base")
-        for series in tree.catalog.names:
-            patches = sorted((folder / "mbox" / series).glob("*.patch"))
-            git("-c", "user.name=test", "-c", "user.email=test@invalid", "am", *patches)
-        log = ("log", "--format=%an <%ae>%n%B", "base..HEAD", "--", ".")
-        yield expect("tree", git.id("HEAD^{tree}") == tree.git.id("HEAD^{tree}"))
-        yield expect("authors and messages", git(*log) == tree.git(*log))
 
 
 @test("run", RV64, needs="all")

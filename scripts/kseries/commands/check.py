@@ -74,11 +74,15 @@ def licences(tree: Tree) -> None:
         raise Failure(f"no SPDX line in: {' '.join(missing)}")
 
 
+def check_mail(tree: Tree, folder: Path, program: str = CHECKPATCH) -> None:
+    command = f"printf '%s\\0' {{mbox}}/*/*.patch | xargs -0 -n 8 -P $(nproc) {program}"
+    lint(tree, "sh", "-c", command, cwd="linux", mbox=folder)
+
+
 def checkpatch(tree: Tree) -> None:
     with tempfile.TemporaryDirectory(dir=tree.project / "out") as name:
         mail.write_mbox(tree, tree.catalog.names, Path(name))
-        command = f"printf '%s\\0' {{mbox}}/*/*.patch | xargs -0 -n 8 -P $(nproc) {CHECKPATCH}"
-        lint(tree, "sh", "-c", command, cwd="linux", mbox=Path(name))
+        check_mail(tree, Path(name))
     own = [
         name
         for name in project_files(tree)

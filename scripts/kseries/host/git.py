@@ -3,15 +3,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from email.utils import parseaddr
 from pathlib import Path
 
-from . import Failure, capture, read_source
+from . import Failure, capture, read_source, write_if_changed
 
 # One date for every commit that the tooling makes: equal input gives equal commit ids.
 DATE = "2026-01-01T00:00:00Z"
@@ -50,18 +49,54 @@ class Git:
         except Failure:
             return ""
 
-    def commit(self, tree: str, parent: str, author: str, message: str) -> str:
+    def commit(self, tree: str, parent: str, author: str, message: str, date: str = DATE) -> str:
         name, email = parseaddr(author)
         env = dict(self.env)
         for role in ("AUTHOR", "COMMITTER"):
-            env |= {f"GIT_{role}_NAME": name, f"GIT_{role}_EMAIL": email, f"GIT_{role}_DATE": DATE}
+            env |= {f"GIT_{role}_NAME": name, f"GIT_{role}_EMAIL": email, f"GIT_{role}_DATE": date}
         parents = ["-p", parent] if parent else []
         return Git(self.path, env)("commit-tree", tree, *parents, stdin=message).strip()
 
-    @contextlib.contextmanager
-    def index(self, revision: str) -> Iterator[Git]:
-        """This repository with a scratch index that starts as `revision`."""
+    def borrow(self, *others: Git) -> None:
+        """Become a new repository that reads the objects of `others`, and never writes there."""
+        self("init", "--quiet")
+        folders = [one("rev-parse", "--path-format=absolute", "--git-common-dir") for one in others]
+        homes = [Path(folder.removesuffix("\n")) for folder in folders]
+        cuts = [read_source(home / "shallow") for home in homes if (home / "shallow").exists()]
+        objects = "".join(f"{home}/objects\n" for home in homes)
+        write_if_changed(self.path / ".git/objects/info/alternates", objects)
+        if cuts:
+            write_if_changed(self.path / ".git/shallow", "".join(cuts))
+
+    def entries(self, *listing: str) -> dict[str, str]:
+        """What ls-tree or ls-files says of each path."""
+        lines = self(listing[0], "-z", *listing[1:]).split("\0")[:-1]
+        return {path: meta for meta, _, path in (line.partition("\t") for line in lines)}
+
+    def graft(self, tree: str, changes: Mapping[str, str]) -> str:
+        """`tree` with these ls-tree entries. An empty string stands for no entry, or no tree."""
+        entries = self.entries("ls-tree", tree) if tree else {}
+        folders: dict[str, dict[str, str]] = {}
+        for path, entry in changes.items():
+            top, _, rest = path.partition("/")
+            if rest:
+                folders.setdefault(top, {})[rest] = entry
+            else:
+                entries[top] = entry
+        for top, inside in folders.items():
+            new = self.graft(entries.get(top, "").rpartition(" ")[2], inside)
+            entries[top] = new and f"040000 tree {new}"
+        listing = "".join(f"{entry}\t{name}\0" for name, entry in entries.items() if entry)
+        return listing and self("mktree", "-z", "--missing", stdin=listing).strip()
+
+    def patched(self, tree: str, diff: str, what: str) -> str:
+        """The tree that `diff` makes of `tree`. An index of the whole kernel would be slow."""
+        stat = self("apply", "--numstat", "-z", stdin=diff, what=what)
+        paths = [line.split("\t")[2] for line in stat.split("\0")[:-1]]
         with tempfile.TemporaryDirectory() as scratch:
-            git = Git(self.path, {**self.env, "GIT_INDEX_FILE": f"{scratch}/index"})
-            git("read-tree", revision)
-            yield git
+            index = Git(self.path, {**self.env, "GIT_INDEX_FILE": f"{scratch}/index"})
+            index("update-index", "-z", "--index-info", stdin=self("ls-tree", "-z", tree, *paths))
+            index("apply", "--cached", "--whitespace=nowarn", stdin=diff, what=what)
+            after = index.entries("ls-files", "--stage")
+        blobs = {path: "{} blob {}".format(*meta.split()) for path, meta in after.items()}
+        return self.graft(tree, dict.fromkeys(paths, "") | blobs)

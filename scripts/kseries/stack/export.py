@@ -32,17 +32,10 @@ def read_commit(git: Git, commit: str) -> Patch:
     return Patch(author, subject, body, added, hunks, origin, creations)
 
 
-def read_stack(tree: Tree) -> dict[str, Series]:
-    git = tree.git
-    if git("branch", "--show-current") == "" or (tree.path / ".git" / "rebase-apply").exists():
-        raise Failure("linux/ is not at the tip of a branch: finish or abort the rebase first")
-    if dirty := tree.uncommitted():
-        raise Failure(f"commit or stash the changes in linux/ first: {' '.join(dirty[:5])}")
-    if git("rev-list", "--merges", "base..HEAD") or git("rev-list", "HEAD..base"):
-        raise Failure("linux/ must hold a straight line of commits on top of the tag 'base'")
-
+def read_series(git: Git, base: str) -> list[tuple[str, Series]]:
+    """The series between `base` and HEAD."""
     stack: list[tuple[str, Series]] = []
-    for commit in git("rev-list", "--reverse", "base..HEAD").split():
+    for commit in git("rev-list", "--reverse", f"{base}..HEAD").split():
         patch = read_commit(git, commit)
         marker = re.search(rf"\n?^{MARKER}(\S+)\n\Z", patch.body, re.MULTILINE)
         if marker and not patch.diff:
@@ -54,6 +47,19 @@ def read_stack(tree: Tree) -> dict[str, Series]:
                 f"{patch.origin} is out of place: each series is an empty commit whose "
                 f"message ends in '{MARKER}<name>', followed by patches"
             )
+    return stack
+
+
+def read_stack(tree: Tree) -> dict[str, Series]:
+    git = tree.git
+    if git("branch", "--show-current") == "" or (tree.path / ".git" / "rebase-apply").exists():
+        raise Failure("linux/ is not at the tip of a branch: finish or abort the rebase first")
+    if dirty := tree.uncommitted():
+        raise Failure(f"commit or stash the changes in linux/ first: {' '.join(dirty[:5])}")
+    if git("rev-list", "--merges", "base..HEAD") or git("rev-list", "HEAD..base"):
+        raise Failure("linux/ must hold a straight line of commits on top of the tag 'base'")
+
+    stack = read_series(git, "base")
     found = [name for name, _ in stack]
     if found != tree.catalog.names:
         raise Failure(
@@ -65,14 +71,13 @@ def read_stack(tree: Tree) -> dict[str, Series]:
 
 def replay(tree: Tree, stack: dict[str, Series], name: str) -> None:
     """Rewrite a series' hunks as they are on the base plus its dependencies."""
-    with tree.git.index("base") as index:
-        before = "base"
-        for other in tree.catalog.with_dependencies([name]):
-            for patch in stack[other].patches:
-                after = apply_patch(index, patch, f"the base with only what {name} depends on")
-                if other == name:
-                    patch.hunks = changes(tree.git, before, after)[1]
-                before = after
+    before, where = tree.git.id("base^{tree}"), f"the base with only what {name} depends on"
+    for other in tree.catalog.with_dependencies([name]):
+        for patch in stack[other].patches:
+            after = apply_patch(tree.git, before, patch, where)
+            if other == name:
+                patch.hunks = changes(tree.git, before, after)[1]
+            before = after
 
 
 def stored_form(tree: Tree) -> Store:

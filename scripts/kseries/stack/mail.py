@@ -1,30 +1,54 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The series as mail."""
+"""The series as mail, which git format-patch writes from commits in a scratch repository."""
 
 import re
 import tempfile
+import textwrap
 from collections.abc import Sequence
-from email.header import Header
-from email.utils import formataddr, formatdate, make_msgid, parseaddr
+from dataclasses import dataclass, field, replace
+from email.utils import formataddr, formatdate, parseaddr
 from pathlib import Path
 
-from ..host import Failure, cache, encode, roots, uninterrupted
+from ..host import Failure, cache, decode, encode, read_log, roots, uninterrupted
 from ..host.git import Git
-from .store import Patch
-from .tree import Tree, identity
+from . import notes
+from .rebase import Rebased, rebase
+from .store import Patch, Series
+from .tree import Tree, apply_patch
 
-FROM_LINE = f"From {'0' * 40} Mon Sep 17 00:00:00 2001"
+MIME = "MIME-Version: 1.0\nContent-Type: text/plain; charset=UTF-8\n"
+MIME += "Content-Transfer-Encoding: 8bit\n"
+COVER = "0000-cover-letter.txt"
 
 
-def mail(patch: Patch, number: int, total: int, headers: str, body: str) -> str:
-    subject = f"[PATCH {number:0{len(str(total))}}/{total}] {patch.subject}"
-    if not subject.isascii():
-        subject = Header(subject, "utf-8").encode()
-    return (
-        f"{FROM_LINE}\nFrom: {formataddr(parseaddr(patch.author))}\nDate: {formatdate()}\n"
-        f"Subject: {subject}\n{headers}MIME-Version: 1.0\n"
-        f"Content-Type: text/plain; charset=UTF-8\nContent-Transfer-Encoding: 8bit\n\n{body}\n"
-    )
+@dataclass(frozen=True)
+class Sender:
+    """What the sender has asked for. People are in the form "name <address>"."""
+
+    author: str = ""
+    signer: str = ""
+    recipients: bool = False
+    prefix: str = "PATCH"
+    version: int = 1
+    # For some of the series: what has changed since the last version.
+    changes: dict[str, str] = field(default_factory=dict)
+    linux: Path | None = None
+
+
+def placeholder(tree: Tree) -> str:
+    """The author and maintainer who stands in for the sender."""
+    found = re.search(r"^M:\t(.+)", read_log(tree.project / "MAINTAINERS"), re.MULTILINE)
+    return found[1] if found else ""
+
+
+def adopted(series: Series, old: str, new: str) -> Series:
+    """With `new` as the author and the maintainer wherever `old` is."""
+
+    def adopt(patch: Patch) -> Patch:
+        hunks = patch.hunks.replace(f"M:\t{old}\n", f"M:\t{new}\n")
+        return replace(patch, author=new if patch.author == old else patch.author, hunks=hunks)
+
+    return Series(adopt(series.cover), list(map(adopt, series.patches)))
 
 
 def quoted(text: str) -> str:
@@ -32,73 +56,163 @@ def quoted(text: str) -> str:
     return re.sub(r"\n(>*From )", r"\n>\1", text)
 
 
-def addressing(tree: Tree, diff: str) -> str:
+def addressing(tree: Tree, diff: str, linux: Path | None) -> list[str]:
     """To the maintainers of what `diff` touches, with a copy to its reviewers and lists."""
-    tree.update()
-    box = roots.tools("linters", linux=tree.path)
+    box = roots.tools("linters", linux=linux or tree.path)
     program = "scripts/get_maintainer.pl --nogit --nogit-fallback --nofixes --norolestats"
-    headers = ""
-    for header, roles in (("To", "--nor --nol"), ("Cc", "--nom")):
+    options = []
+    for header, roles in (("to", "--nor --nol"), ("cc", "--nom")):
         found = box.shell(f"{program} {roles}", cwd="linux", stdin=diff, what=f"{program} failed")
-        people = [formataddr(parseaddr(line)) for line in found.splitlines()]
+        people = [line for line in found.splitlines() if line != placeholder(tree)]
         if not people:
-            raise Failure(f"get_maintainer.pl names nobody for {header}")
-        headers += f"{header}: " + ",\n ".join(people) + "\n"
-    return headers
+            raise Failure(f"get_maintainer.pl names nobody for {header.title()}")
+        options += [f"--{header}={formataddr(parseaddr(person))}" for person in people]
+    return options
 
 
-def diffstat(diff: str) -> str:
-    """One line per file, however many patches touch it."""
-    counts: dict[str, tuple[int, int]] = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        for line in Git(Path(scratch))("apply", "--numstat", stdin=diff).splitlines():
-            added, removed, path = line.split("\t")
-            before = counts.get(path, (0, 0))
-            counts[path] = (before[0] + int(added), before[1] + int(removed))
-    width = max(map(len, counts))
-    lines = [f" {path:{width}} | +{n[0]} -{n[1]}\n" for path, n in sorted(counts.items())]
-    plus, minus = (sum(column) for column in zip(*counts.values(), strict=True))
-    return (
-        "".join(lines)
-        + f" {len(counts)} files changed, {plus} insertions(+), {minus} deletions(-)\n"
-    )
+class Writer:
+    """Without the kernel's source, the commits are empty, and the stored diffs are put in."""
+
+    def __init__(self, tree: Tree, stack: dict[str, Series], sender: Sender, git: Git) -> None:
+        self.tree, self.sender, self.git = tree, sender, git
+        self.rebased: Rebased | None = None
+        self.advice: list[str] = []
+        if sender.linux:
+            self.rebased = rebase(tree, stack, sender.linux)
+            stack = self.rebased.stack
+        elif sender.recipients or tree.path.exists():
+            tree.update()
+        self.has_source = tree.path.exists()
+        if self.rebased:
+            git.borrow(self.rebased.git)
+            self.base = self.rebased.head
+        elif self.has_source:
+            git.borrow(tree.git)
+            self.base = tree.git.id("base")
+        else:
+            git.borrow()
+            self.base = git.commit(git("mktree").strip(), "", "base <base@invalid>", "base")
+        old = placeholder(tree)
+        self.stack = {name: adopted(one, old, sender.author or old) for name, one in stack.items()}
+
+    def needs(self, name: str) -> list[str]:
+        names = self.tree.catalog.with_dependencies([name])[:-1]
+        return [other for other in names if self.stack[other].patches]
+
+    def beneath(self, name: str) -> str:
+        """The base, with the series that `name` needs."""
+        head = self.base
+        for other in self.needs(name) if self.has_source else []:
+            for patch in self.stack[other].patches:
+                content = self.apply(head, patch, name)
+                head = self.git.commit(content, head, patch.author, patch.message)
+        return head
+
+    def apply(self, head: str, patch: Patch, name: str) -> str:
+        before, where = self.git.id(f"{head}^{{tree}}"), f"only what {name} depends on"
+        return apply_patch(self.git, before, patch, where) if self.has_source else before
+
+    def letter(self, name: str) -> str:
+        """The cover letter's text, with the base and the changes since the last version."""
+        base = f"Linux {self.tree.base.version}"
+        if self.rebased:
+            base = self.git("log", "-1", "--abbrev=12", '--format=commit %h ("%s")', self.base)
+        others = [f'"{self.stack[other].cover.subject}"' for other in self.needs(name)]
+        more = f", and on these series in this order: {'; '.join(others)}" * bool(others)
+        parts = [self.stack[name].cover.body, textwrap.fill(f"Based on {base.strip()}{more}.", 72)]
+        if changes := self.sender.changes.get(name):
+            parts.append(f"Changes since v{self.sender.version - 1}:\n{changes}")
+        return "".join(f"{part.rstrip()}\n\n" for part in parts if part.strip())
+
+    def commit(self, name: str, head: str) -> tuple[str, list[str]]:
+        """Returns the last commit, and for each patch what goes below its '---' line."""
+        below = []
+        for number, patch in enumerate(self.stack[name].patches, 1):
+            content, confirmed = self.apply(head, patch, name), set()
+            if self.rebased:
+                diff = self.git("diff-tree", "-p", "--diff-filter=M", head, content)
+                confirmed = notes.verify(self.git, head, patch, diff)
+            below.append(notes.below_the_line(patch, confirmed))
+            self.advice += [f"{name} {number}: {one}" for one in notes.advice(patch, confirmed)]
+            signed = f"Signed-off-by: {self.sender.signer}\n" * bool(self.sender.signer)
+            message = replace(patch, body=notes.changelog(patch) + signed).message
+            head = self.git.commit(content, head, patch.author, message, formatdate())
+        return head, below
+
+    def format_patch(self, name: str, start: str, tip: str) -> list[str]:
+        series, sender, git = self.stack[name], self.sender, self.git
+        options = ["--always", "--abbrev=12", "--no-signature", "--numbered-files"]
+        options += ["--thread", f"--subject-prefix={sender.prefix}"]
+        options += [f"--reroll-count={sender.version}"] * (sender.version > 1)
+        options += [f"--base={self.base}"] * bool(self.rebased)
+        if len(series.patches) > 1:
+            options += ["--cover-letter", "--cover-from-description=subject"]
+        if sender.recipients:
+            diff = "".join(patch.diff for patch in series.patches)
+            options += addressing(self.tree, diff, sender.linux)
+        git("update-ref", f"refs/heads/{name}", tip)
+        letter = f"{series.cover.subject}\n\n{self.letter(name).rstrip()}"
+        git("config", f"branch.{name}.description", letter)
+        for key, value in zip(("name", "email"), parseaddr(series.cover.author), strict=True):
+            git("config", f"user.{key}", value)
+        files = git("format-patch", *options, "-o", f"mail-{name}", f"{start}..refs/heads/{name}")
+        # git tells cover letters apart only by the second in which it writes them.
+        mails = [decode((git.path / file).read_bytes()) for file in files.splitlines()]
+        return [re.sub(r"<cover\.(?=\d+\.git\.)", f"<cover.{name}.", mail) for mail in mails]
+
+    def stat(self, diff: str) -> str:
+        return self.git("apply", "--stat", "--summary", stdin=diff)
+
+    def thread(self, name: str) -> dict[str, str]:
+        """Each mail, by the name of its file."""
+        patches, start = self.stack[name].patches, self.beneath(name)
+        tip, below = self.commit(name, start)
+        texts, mails = self.format_patch(name, start, tip), {}
+        if len(patches) == 1:
+            below[0] += self.letter(name)
+        else:
+            whole = "".join(patch.diff for patch in patches)
+            mails[COVER] = texts.pop(0) + ("" if self.has_source else f"{self.stat(whole)}\n")
+        for number, (patch, text, note) in enumerate(zip(patches, texts, below, strict=True), 1):
+            message, _, diff = text.partition("\n---\n")
+            diff = diff or f"{self.stat(patch.diff)}\n{patch.diff}\n"
+            mails[f"{number:04}-{patch.slug}.patch"] = f"{headed(message)}---\n{note}{diff}"
+        return {file: declared(text) for file, text in mails.items()}
+
+
+def headed(message: str) -> str:
+    """A mail up to its '---' line. Without a changelog, the empty line after the headers stays."""
+    headers, _, body = message.partition("\n\n")
+    return f"{headers.rstrip()}\n\n{body.rstrip()}" + "\n" * bool(body.strip())
+
+
+def declared(mail: str) -> str:
+    """git names a character set only if a commit's own message needs one."""
+    headers, _, body = mail.partition("\n\n")
+    return mail if "\nContent-Type:" in headers or body.isascii() else f"{headers}\n{MIME}\n{body}"
 
 
 def write_mbox(
-    tree: Tree, names: Sequence[str], target: Path, signoff: bool = False, recipients: bool = False
-) -> None:
+    tree: Tree, names: Sequence[str], target: Path, sender: Sender | None = None
+) -> list[str]:
     """Fill `target`/<series>/, and write the same thread to `target`/<series>.mbox.
 
-    The cover letter is no *.patch, as git am stops at one.
+    The cover letter is no *.patch, as git am stops at one. Returns what the sender has left to do.
     """
-    trailer = ""
-    if signoff:
-        me = identity(tree.project)
-        if not me:
-            raise Failure("SIGNOFF=1 needs your name: set user.name and user.email with git config")
-        trailer = f"Signed-off-by: {me['user.name']} <{me['user.email']}>\n"
-
-    for name, series in tree.store.series.items():
-        if name not in names or not series.patches:
-            continue
-        total = len(series.patches)
-        summary = "".join(f"  {patch.subject}\n" for patch in series.patches)
-        diff = "".join(patch.diff for patch in series.patches)
-        cover = f"{series.cover.body}\n{summary}\n{diffstat(diff)}"
-        people = addressing(tree, diff) if recipients else ""
-        domain = parseaddr(series.cover.author)[1].partition("@")[2]
-        thread = make_msgid(domain=domain)
-        headers = f"Message-ID: {thread}\n{people}"
-        mails = {"0000-cover-letter.txt": mail(series.cover, 0, total, headers, cover)}
-        for number, patch in enumerate(series.patches, 1):
-            headers = f"Message-ID: {make_msgid(domain=domain)}\n"
-            headers += f"In-Reply-To: {thread}\nReferences: {thread}\n{people}"
-            body = f"{patch.body}{trailer}---\n{diffstat(patch.diff)}\n{patch.diff}"
-            mails[f"{number:04}-{patch.slug}.patch"] = mail(patch, number, total, headers, body)
-        folder = target / name
-        with uninterrupted():
-            cache.remove(folder)
-            folder.mkdir(parents=True)
+    needed = tree.catalog.with_dependencies(names)
+    stack = {name: series for name, series in tree.store.series.items() if name in needed}
+    with tempfile.TemporaryDirectory() as scratch:
+        writer = Writer(tree, stack, sender or Sender(), Git(Path(scratch)))
+        chosen = [name for name in stack if name in names]
+        threads = {name: writer.thread(name) for name in chosen if writer.stack[name].patches}
+    with uninterrupted():
+        for name in chosen:
+            cache.remove(target / name)
+            (target / f"{name}.mbox").unlink(missing_ok=True)
+        for name, mails in threads.items():
+            (target / name).mkdir(parents=True)
             for file, text in mails.items():
-                (folder / file).write_bytes(encode(text))
-            (target / f"{name}.mbox").write_bytes(encode("".join(map(quoted, mails.values()))))
+                (target / name / file).write_bytes(encode(text))
+            whole = "".join(f"{quoted(text)}\n" for text in mails.values())
+            (target / f"{name}.mbox").write_bytes(encode(whole))
+    return writer.advice

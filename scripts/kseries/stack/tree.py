@@ -12,7 +12,7 @@ from ..host import Failure, cache, say, uninterrupted, write_if_changed
 from ..host.git import Git
 from .base import Base
 from .catalog import Catalog
-from .store import Patch, Store
+from .store import Patch, Series, Store
 
 MARKER = "Series: "
 BOTH_CHANGED = """\
@@ -24,28 +24,33 @@ UNEXPORTED = """\
 linux/ holds unexported work. Nothing was touched.
 Keep it: commit it in linux/ and run 'make export'.
 Drop it: git -C linux stash --include-untracked && git -C linux reset --hard exported"""
+applied: dict[tuple[Path, str, str], str] = {}
 
 
-def apply_patch(index: Git, patch: Patch, where: str) -> str:
-    """Apply to a scratch index, and return the resulting tree."""
-    what = f"{patch.origin} does not apply to {where}"
-    index("apply", "--cached", "--whitespace=nowarn", stdin=patch.diff, what=what)
-    return index("write-tree").strip()
+def apply_patch(git: Git, tree: str, patch: Patch, where: str) -> str:
+    """Returns the resulting tree. Most series start with the same patches, so it is remembered."""
+    key = git.path, tree, patch.diff
+    if key not in applied:
+        applied[key] = git.patched(tree, patch.diff, f"{patch.origin} does not apply to {where}")
+    return applied[key]
+
+
+def commit_series(git: Git, head: str, stack: dict[str, Series]) -> str:
+    """Commit `stack` on top of `head`, touching no branch and no file."""
+    tree = git.id(f"{head}^{{tree}}")
+    for name, series in stack.items():
+        message = f"{series.cover.message}\n{MARKER}{name}\n"
+        head = git.commit(tree, head, series.cover.author, message)
+        for patch in series.patches:
+            tree = apply_patch(git, tree, patch, "the base and the patches before it")
+            head = git.commit(tree, head, patch.author, patch.message)
+    return head
 
 
 def assemble(git: Git, store: Store, names: list[str]) -> str:
-    """Commit the series `names` on top of the base, touching no branch and no file."""
-    head = git.id("base")
-    with git.index(head) as index:
-        for name, series in store.series.items():
-            if name not in names:
-                continue
-            message = f"{series.cover.message}\n{MARKER}{name}\n"
-            head = git.commit(f"{head}^{{tree}}", head, series.cover.author, message)
-            for patch in series.patches:
-                tree = apply_patch(index, patch, "the base and the patches before it")
-                head = git.commit(tree, head, patch.author, patch.message)
-    return head
+    """The series `names` on top of the base."""
+    chosen = {name: series for name, series in store.series.items() if name in names}
+    return commit_series(git, git.id("base"), chosen)
 
 
 class Tree:

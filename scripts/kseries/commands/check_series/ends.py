@@ -114,14 +114,13 @@ def sphinx(shop: Workshop, stack: Stack) -> Iterator[Step]:
 def thread(shop: Workshop, stack: Stack) -> Step:
     def run() -> None:
         with tempfile.TemporaryDirectory(dir=shop.home) as name:
-            mail.write_mbox(shop.tree, [stack.name], Path(name), recipients=True)
+            mail.write_mbox(shop.tree, [stack.name], Path(name), mail.Sender(recipients=True))
             box = roots.tools("b4", mail=Path(name))
             b4 = f"b4 --offline-mode am -m {stack.name}.mbox -o -"
             taken = box.shell(b4, cwd="mail", what="b4 refuses the mbox")
-        with shop.tree.git.index(stack.commits[0]) as index:
-            index("apply", "--cached", "--whitespace=nowarn", stdin=taken)
-            if index("write-tree").strip() != shop.tree_id(stack.commits[-1]):
-                raise Failure("what b4 takes from the mbox gives another tree")
+        given = shop.tree.git.patched(stack.commits[0], taken, "what b4 takes does not apply")
+        if given != shop.tree_id(stack.commits[-1]):
+            raise Failure("what b4 takes from the mbox gives another tree")
 
     return Step("b4 and recipients", (stack.commits[-1], read_source(Path(mail.__file__))), run)
 

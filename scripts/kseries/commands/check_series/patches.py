@@ -4,7 +4,6 @@
 import functools
 import hashlib
 import re
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -124,17 +123,21 @@ def kernel_doc(shop: Workshop, commit: str, paths: list[str]) -> set[str]:
     return warnings(box.shell(program, *code, cwd="linux")) if code else set()
 
 
+@functools.cache
+def mail_of(shop: Workshop, series: str) -> Path:
+    write_mbox(shop.tree, [series], shop.home / "mbox")
+    return shop.home / "mbox"
+
+
 def lint(shop: Workshop, stack: Stack, number: int) -> Step:
     before, commit = stack.commits[number - 1 : number + 1]
     patch = stack.patches[number - 1]
 
     def run() -> None:
         shop.checkout(commit)
-        with tempfile.TemporaryDirectory(dir=shop.home) as name:
-            write_mbox(shop.tree, [stack.name], Path(name))
-            mail = f"{{mbox}}/{stack.name}/{number:04}-{patch.slug}.patch"
-            folders = {"mbox": Path(name), "source": shop.source}
-            check.lint(shop.tree, *check.CHECKPATCH.split(), mail, cwd="source", **folders)
+        mail = f"{{mbox}}/{stack.name}/{number:04}-{patch.slug}.patch"
+        folders = {"mbox": mail_of(shop, stack.name), "source": shop.source}
+        check.lint(shop.tree, *check.CHECKPATCH.split(), mail, cwd="source", **folders)
         paths = shop.changed(before, commit)
         if found := kernel_doc(shop, commit, paths):
             refuse(found - kernel_doc(shop, before, paths))
