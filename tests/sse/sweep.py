@@ -55,7 +55,11 @@ TRACER_PATHS = {
     "patch-bpf": "patch_text",
     "module": "",
 }
-ALL_PATHS = PATHS | TRACER_PATHS
+EFI_PATHS = {
+    "efi": SWITCH_MM + "efi_call_rts arch_efi_call_virt_setup arch_efi_call_virt_teardown "
+    "efi_call_virt_check_flags"
+}
+ALL_PATHS = PATHS | TRACER_PATHS | EFI_PATHS
 # These write under patch_text()'s mask.
 MASKED = ("patch-kprobe", "patch-bpf")
 # Of these, the paths must also execute every instruction that is not in UNREACHABLE.
@@ -214,6 +218,11 @@ def interrupt_window(functions, landed):
     return expect("interrupts stay off up to a fixup", enabled and not opened)
 
 
+def inside_firmware(landed):
+    places = {address for address in landed["efi"] if address < truth.KERNEL}
+    return expect("events inside the runtime service", len(places) > 100, f"{len(places)} places")
+
+
 def masked_write(functions, path, executed, landed):
     write = functions["__patch_insn_write"].keys()
     hit = write & landed[path]
@@ -223,7 +232,8 @@ def masked_write(functions, path, executed, landed):
 @test("sweep", RV64, EXACT | HOST, also=f"debug llvm {EACH_FIRMWARE} {EACH_QEMU}")
 def sweep(bench, paths=tuple(PATHS), passes=PASSES):
     """An event on each instruction of the fragile paths disturbs nothing."""
-    functions = disassemble(bench.kernel(), PATHS if paths[0] in PATHS else TRACER_PATHS)
+    table = next(table for table in (PATHS, TRACER_PATHS, EFI_PATHS) if paths[0] in table)
+    functions = disassemble(bench.kernel(), table)
     landed = defaultdict(set)
     results, windows = run(bench, functions, paths, 0, landed)
     yield from results
@@ -247,6 +257,8 @@ def sweep(bench, paths=tuple(PATHS), passes=PASSES):
     yield from (masked_write(functions, p, executed[p], landed) for p in paths if p in MASKED)
     if "use-mm" in paths:
         yield satp_window(functions, landed)
+    if "efi" in paths:
+        yield inside_firmware(landed)
     if "kernel-fault" in paths:
         yield interrupt_window(functions, landed)
     if set(paths) == set(PATHS):
@@ -258,6 +270,12 @@ def sweep(bench, paths=tuple(PATHS), passes=PASSES):
 def tracers(bench):
     """An event on each instruction of tracers and of code patching disturbs nothing."""
     return sweep(bench, tuple(TRACER_PATHS))
+
+
+@test("sweep-efi", DEBUG, EXACT | HOST | {"loader": "uefi"}, full=True)
+def efi(bench):
+    """An event on each instruction of an EFI runtime call disturbs nothing."""
+    return sweep(bench, tuple(EFI_PATHS))
 
 
 @test("sweep-new-mapping", RV64, EXACT | HOST | STRICT_MACHINES["strict-qemu"])

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The kernel paths that the sweep lands events on. Each checks its own result. */
 
+#include <linux/efi.h>
 #include <linux/irq_work.h>
 #include <linux/kprobes.h>
 #include <linux/kthread.h>
@@ -236,6 +237,31 @@ static void path_nested(void)
 		     "the preempted event did not run once");
 }
 
+static void path_efi(void)
+{
+	static struct {
+		efi_status_t status;
+		unsigned long size;
+		efi_guid_t vendor;
+		efi_char16_t name[128];
+	} first, now;
+
+	if (!efi_rt_services_supported(EFI_RT_SUPPORTED_GET_NEXT_VARIABLE_NAME)) {
+		sweep_expect(false, "firmware has no variables");
+		return;
+	}
+
+	memset(&now, 0, sizeof(now));
+	now.size = sizeof(now.name);
+	sweep_arm();
+	now.status = efi.get_next_variable(&now.size, now.name, &now.vendor);
+	sweep_disarm();
+
+	if (!first.size)
+		memcpy(&first, &now, sizeof(now));
+	sweep_expect(!memcmp(&first, &now, sizeof(now)), "firmware gave another answer");
+}
+
 void sweep_run_path(enum sse_sweep_path path)
 {
 	static void (*const paths[])(void) = {
@@ -246,6 +272,7 @@ void sweep_run_path(enum sse_sweep_path path)
 		[SSE_SWEEP_COPY]	= path_copy,
 		[SSE_SWEEP_PMU]		= path_pmu,
 		[SSE_SWEEP_NESTED]	= path_nested,
+		[SSE_SWEEP_EFI]		= path_efi,
 	};
 
 	sweep_pattern(given);
