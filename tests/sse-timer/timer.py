@@ -14,6 +14,7 @@ from kseries.host import roots
 from tests.sse import lifecycle, tracers
 from tests.sse.common import EACH_FIRMWARE, SAMPLE, WORK, routed, sampled
 from tests.tooling.board import UNPACK
+from tests.tooling.own_perf import build_perf
 
 LINE = demo.TIMER_LINE
 SELFTESTS = "sse-timer-selftests"
@@ -117,12 +118,26 @@ def absent(bench):
         ("highres=off", bare.on("highres=off"), True),
     ):
         outcome = machine.boot(script)
-        refused = "status 255" in outcome.output or "cpu-clock" in outcome.output
+        refused = "status 255" in outcome.output or "-clock" in outcome.output
         holds = refused and (LINE in outcome.console) == line
         yield expect(name, holds, " ".join(outcome.output.split()[-12:]))
     outcome = bench.boot(SAMPLE)
     yield expect("cycles overflow", LINE not in outcome.console)
     yield sampled(outcome)
+
+
+@test("timer-fallback", RV64, {"smp": 1}, full=True)
+def fallback(bench):
+    """On one CPU, where the timer is no help, the patched perf samples a clock by itself."""
+    perf = build_perf(bench.kernel())
+
+    def run(machine):
+        shutil.copy(perf, machine.machine.share)
+        script = f"/share/perf record -q -- {WORK}; perf script -F event | sort | uniq -c"
+        output = machine.boot(script).output
+        yield expect("clock", number(r"(\d+) +task-clock", output) > 50, " ".join(output.split()))
+
+    return on_each_board(bench, run)
 
 
 @test("timer-beside-overflow", RV64, exact(2), also=EACH_FIRMWARE)

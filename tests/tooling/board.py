@@ -13,15 +13,15 @@ from kseries.commands.check_series.workshop import Workshop
 from kseries.harness.bench import NEVER_IDLE
 from kseries.harness.results import expect
 from kseries.harness.suite import EXACT, RV64, test
-from kseries.host import cache, debian, roots
+from kseries.host import cache, debian, roots, write_if_changed
 from kseries.machine.arches import Variant
 from kseries.machine.board import BoardKernel
 from kseries.machine.build import Kernel
-from kseries.stack.apply import apply_to
+from kseries.stack.apply import RECORDS, apply_to, recorded, unapply
 
 from tests.sse.common import HOST, SAMPLE, routed, sampled
 
-from .toy import edit
+from .toy import edit, snapshot
 
 UNPACK = "mkdir 'my kit'; cd 'my kit'; tar xmzf /share/board-kit.tar.gz\n"
 INSTALL = """set -e
@@ -93,6 +93,29 @@ def diagnosis(bench):
         yield expect("failing test", "not ok 1 broken" in output and "failure 1" in output)
 
 
+@test("unapply", needs="all")
+def apply_and_unapply(bench):
+    """The real series go into a tree in two steps, with those that join them, and come out."""
+    tree = bench.tree
+    tree.update()
+    with bench.sharing() as (_, linux), contextlib.redirect_stderr(io.StringIO()) as said:
+        paths = tree.git("diff", "--name-only", "--diff-filter=M", "base", "exported").split()
+        for path in {"Kbuild", "MAINTAINERS", *paths}:
+            write_if_changed(linux / path, tree.git("show", f"base:{path}"))
+        before = snapshot(linux)
+        for series in ("sse", "percpu", "percpu"):
+            apply_to(tree, tree.catalog.select(series), linux)
+        yield expect("joined", "sse-percpu-entry" in recorded(tree, linux))
+        yield expect("the third run has nothing to do", said.getvalue().count("already applied") == 1)
+        unapply(tree, tree.catalog.names, linux)
+        yield expect("the tree is as it was", snapshot(linux) == before)
+
+        apply_to(tree, ["mm-fixes"], linux)
+        cache.remove(linux / RECORDS)
+        apply_to(tree, tree.catalog.select("tlb"), linux)
+        yield expect("on top of git am", "has the series mm-fixes already" in said.getvalue())
+
+
 @test("board-next-step", RV64 | {"profile": "small", "series": ()}, full=True)
 def next_step(bench):
     """Before any build, on an unpatched kernel, the kit's script names the next step."""
@@ -102,6 +125,7 @@ def next_step(bench):
             "new firmware": bench.on(firmware=roots.opensbi("riscv", "trixie")),
             "just the kernel. Cycles will overflow": bench,
             "just the kernel. It will sample cycles by timer": bench.on(features="sscofpmf=off"),
+            "none for sampling": bench.on(features="sscofpmf=off,mvendorid=0x5b7"),
             "a second CPU": bench.on(features="sscofpmf=off", smp=1),
             "a counter map": bench.on(smp=1).with_device_tree(share, no_map),
         }.items():
@@ -127,7 +151,7 @@ def debian_config(bench):
     holds = {"BLK_DEV_NVME", *ours} <= modules and len(modules) < 100
     yield expect("the board's modules and ours", holds, f"{len(modules)} modules")
     notes = said.getvalue()
-    yield expect("Rust is a loss", re.search(r"your options are lost.* RUST\b", notes), notes)
+    yield expect("a loss is named", re.search(r"your options are lost.*_ZABHA\b", notes), notes)
     patched = re.search("do not exist.* SECURITY_PERF_EVENTS_RESTRICT", notes)
     yield expect("Debian's patches are missing", patched and "distribution's own" in notes)
     yield expect("our options are all there", "of our options" not in notes)

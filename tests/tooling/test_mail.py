@@ -98,6 +98,9 @@ class Mail(Toy):
         self.assertIn(f"\n+M:\t{ME}\n", patch.get_content())
         self.assertNotIn("Nobody", (self.project / "out/mbox/one-more.mbox").read_text())
         self.refuses(["mbox", "AUTHOR=you"], "stored, me")
+        edit(self.top / "gitconfig", "Tëst", "Last, First")
+        self.make("mbox", "AUTHOR=me")
+        self.assertEqual(self.thread("one-more")[2]["From"], '"Last, First" <test@invalid>')
 
     def test_a_second_version(self):
         (self.project / "changes").mkdir()
@@ -108,7 +111,9 @@ class Mail(Toy):
         self.assertIn("Changes since v1:\n- Nëw $(words)\n", cover.get_content())
         for bad in ("RFC\nBcc: x", "$(shell echo RFC)", "[RFC]"):
             self.refuses(["mbox", f"PREFIX={bad}"], "PREFIX takes words")
-        self.env |= {"PREFIX": "/usr/local", "V": "3"}
+        (self.project / "changes/one.txt").write_text("- New", encoding="utf-16")
+        self.refuses(["mbox", "V=2"], "changes/one.txt is not UTF-8")
+        self.env |= {"PREFIX": "/usr/local", "V": "3", "LINUX": "/nowhere"}
         self.make("mbox")
         self.assertEqual(self.thread("one-more")[0]["Subject"], "[PATCH 0/2] Cover of one-more")
 
@@ -123,7 +128,7 @@ class Mail(Toy):
 
     def test_tags_are_checked_against_their_history(self):
         first = self.commit_theirs("First")[:12]
-        edit(self.source / "Kbuild", "line 3\n", "elsewhere\n")
+        edit(self.source / "core.c", "line 23\n", "only context\n")
         other = self.commit_theirs("Other")[:12]
         tags = f'Fixes: {first} ("First")\nFixes: {other} ("Other")\n'
         self.add_trailers(f"{tags}Mail-inferred: {first}\nMail-inferred: {other}")
@@ -156,7 +161,9 @@ class Mail(Toy):
             self.refuses(["mbox", self.theirs], '"two: Change the core" conflicts in core.c')
         (work,) = self.project.glob("out/rebase/[!.]*")
         self.git("rebase", "--abort", cwd=work)
+        self.git("branch", "mine", cwd=work)
         self.refuses(["mbox", self.theirs], "conflicts in core.c")
+        self.git("rev-parse", "mine", cwd=work)
         self.git("checkout", "--theirs", "core.c", cwd=work)
         self.git("add", "core.c", cwd=work)
         self.git("-c", "core.editor=true", "rebase", "--continue", cwd=work)

@@ -108,6 +108,6 @@ class OwnTree(Toy):
     def test_a_patch_that_the_tree_had_stays(self):
         edit(self.source / "core.c", "line 25", "changed by two")
         before = snapshot(self.source)
-        self.assertIn("two-Change-the-core.patch already", self.make("apply", self.theirs))
+        self.assertIn("the series two already", self.make("apply", self.theirs))
         self.make("unapply", self.theirs)
         self.assertEqual(snapshot(self.source), before)

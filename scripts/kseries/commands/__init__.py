@@ -67,7 +67,8 @@ def main(command: str, *variables: str) -> int:
     if "GDB" not in variables and settings.text("GDB") != "1":
         os.environ.pop("GDB", None)
     # Shells and other builds export these names too.
-    for name in {"AUTHOR", "PREFIX", "V"} - set(variables):
+    common = {"AUTHOR", "BOOT", "PREFIX", "V"} | (set() if "apply" in command else {"LINUX"})
+    for name in common - set(variables):
         os.environ.pop(name, None)
     words = [("command", command, COMMANDS), *(("variable", v, [*VARIABLES]) for v in variables)]
     try:

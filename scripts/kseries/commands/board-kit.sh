@@ -41,6 +41,11 @@ has_sscofpmf() {
 	return 1
 }
 
+# T-Head's and Andes' older cores.
+has_vendor_interrupt() {
+	! has_sscofpmf && cpu_info mvendorid | grep -Eqx '0x5b7|0x31e'
+}
+
 has_series() {
 	grep -q ' sse_entry$' /proc/kallsyms 2>/dev/null || grep -q SSE: /proc/interrupts
 }
@@ -87,6 +92,8 @@ missing() {
 next_step() {
 	if [ -z "$sbi" ]; then
 		echo "reboot and run this again, as the firmware's version has left the kernel log"
+	elif has_vendor_interrupt; then
+		echo "none for sampling, which this core does by its vendor's interrupt with any kernel"
 	elif [ "$harts" = 1 ] && ! has_sscofpmf; then
 		echo "a second CPU. With one, neither an overflow nor the timer can work here"
 	elif [ "${sbi%.*}" -lt 3 ] || { has_series && ! grep -q SSE: /proc/interrupts; }; then

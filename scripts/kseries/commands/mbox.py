@@ -29,6 +29,8 @@ def changes(tree: Tree, names: list[str], version: int) -> dict[str, str]:
         say(f"Note: to say what has changed since v{version - 1}, write {' '.join(missing)}")
     found = {name: read_source(path) for name, path in paths.items() if path.exists()}
     for name, text in found.items():
+        if "\0" in text:
+            raise Failure(f"changes/{name}.txt is not UTF-8 text; save it as that")
         if re.search(r"^(--- |diff -|Index: )", text, re.MULTILINE):
             raise Failure(f"git am would take a line of changes/{name}.txt for the start of a diff")
     return found

@@ -7,13 +7,18 @@ import os
 import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from email.utils import parseaddr
 from pathlib import Path
 
 from . import Failure, capture, read_source, write_if_changed
 
 # One date for every commit that the tooling makes: equal input gives equal commit ids.
 DATE = "2026-01-01T00:00:00Z"
+
+
+def person(author: str) -> tuple[str, str]:
+    """The name and the address in "name <address>". git does not quote a comma in the name."""
+    name, _, address = author.rpartition(" <")
+    return name, address.removesuffix(">")
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ class Git:
             return ""
 
     def commit(self, tree: str, parent: str, author: str, message: str, date: str = DATE) -> str:
-        name, email = parseaddr(author)
+        name, email = person(author)
         env = dict(self.env)
         for role in ("AUTHOR", "COMMITTER"):
             env |= {f"GIT_{role}_NAME": name, f"GIT_{role}_EMAIL": email, f"GIT_{role}_DATE": date}

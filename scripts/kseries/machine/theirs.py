@@ -8,6 +8,8 @@ from ..host import Failure, capture, read_log, read_source, say, settings
 from .configs import parse_config
 
 EMBEDDED = ("INITRAMFS_SOURCE", "EXTRA_FIRMWARE")
+# Kconfig has worked these out for itself, also where it no longer has them.
+DERIVED = ("ARCH_ENABLE_", "ARCH_HAS_", "AS_", "CC_", "GCC_", "HAVE_", "LD_", "TOOLCHAIN_")
 # Each of the two passes on what is not in its own format.
 UNPACK = 'set -o pipefail; gzip -dcf <"$1" | xz -dcf'
 ENTRY = re.compile(r"^[ \t]*(?:menu)?config (\w+).*\n((?:[ \t#].*\n|\n)*)", re.MULTILINE)
@@ -64,7 +66,7 @@ def report_losses(source: Path, wanted: dict[str, str], got: dict[str, str], who
         ("have a new name, which has taken over their value", moved),
         (
             "do not exist in this kernel: they were renamed or removed, or came from a patch",
-            [name for name in off if name not in entries],
+            [name for name in off if name not in entries and not name.startswith(DERIVED)],
         ),
         # Kconfig works those without a prompt out for itself.
         (

@@ -3,6 +3,8 @@
 
 import contextlib
 import os
+import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,6 +37,10 @@ def fits(scratch: Git, diff: str, *options: str) -> bool:
     return False
 
 
+def whole(tree: Tree, names: list[str]) -> str:
+    return "".join(patch.diff for patch in tree.store.patches(names))
+
+
 def backport(tree: Tree, patch: Patch) -> str:
     """The diff that prepares an older stable kernel for `patch`, if there is one."""
     path = tree.project / "backports" / f"{patch.slug}.patch"
@@ -65,9 +71,18 @@ def take_out(scratch: Git, records: dict[str, str], linux: Path) -> None:
             f"the series {name} cannot be taken out of {linux}, which was not changed. If you "
             f"have reset that tree yourself, delete its folder {RECORDS}. Its lines have changed"
         )
-        if diff:
-            scratch("apply", "--whitespace=nowarn", "--reverse", "-C1", stdin=diff, what=what)
+        # In one go, git would leave a file that the series first creates and then changes.
+        for part in reversed(re.split(r"(?m)^(?=diff --git )", diff)[1:]):
+            scratch("apply", "--whitespace=nowarn", "--reverse", "-C1", stdin=part, what=what)
         (scratch.path / record(name)).unlink()
+
+
+def merged(tree: Tree, scratch: Git) -> list[str]:
+    """The series that are there without a record, as after 'git am'."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Git(shutil.copytree(scratch.path, Path(folder), dirs_exist_ok=True))
+        diffs = {name: whole(tree, [name]) for name in reversed(tree.catalog.names)}
+        return [name for name, diff in diffs.items() if fits(copy, diff, "--reverse")]
 
 
 def read(path: Path) -> File | None:
@@ -99,26 +114,27 @@ def apply_to(tree: Tree, chosen: list[str], linux: Path) -> None:
     records = recorded(tree, linux)
     if not tree.store.patches(chosen):
         raise Failure("no series is selected, so there is nothing to apply")
-    names = tree.catalog.with_dependencies([*chosen, *records])
-    patches = tree.store.patches(names)
-    whole = "".join(patch.diff for patch in patches)
-    more = "".join([*records.values(), *(backport(tree, patch) for patch in patches)])
+    # This brings the series that join an earlier one to a new one.
+    names = tree.catalog.select(" ".join([*chosen, *records]))
+    diffs = [whole(tree, tree.catalog.names), *records.values()]
+    diffs += [backport(tree, patch) for patch in tree.store.patches(names)]
     notes: list[str] = []
     changed: list[str] = []
-    with changing(linux, whole + more, names, changed) as scratch:
-        # As after 'git am', which leaves no record.
-        if records or not fits(scratch, whole, "--reverse", "--check"):
-            take_out(scratch, records, linux)
-            for name in names:
-                series = tree.store.patches([name])
-                diff = "".join(apply_one(tree, scratch, patch, linux, notes) for patch in series)
-                File(diff, executable=False).write(scratch.path / record(name))
-    if not changed:
+    with changing(linux, "".join(diffs), names, changed) as scratch:
+        take_out(scratch, records, linux)
+        there = merged(tree, scratch)
+        notes += [f"your tree has the series {name} already." for name in names if name in there]
+        for name in names:
+            patches = [] if name in there else tree.store.patches([name])
+            diff = "".join(apply_one(tree, scratch, patch, linux, notes) for patch in patches)
+            File(diff, executable=False).write(scratch.path / record(name))
+    if all(path.startswith(RECORDS) for path in changed):
         say(f"The series are already applied to {linux}.")
         return
     for note in notes:
         say(f"Note: {note}")
-    say(f"Applied {len(patches)} patches to {linux}.")
+    count = len(tree.store.patches([name for name in names if name not in there]))
+    say(f"Applied {count} patches to {linux}.")
 
 
 def unapply(tree: Tree, chosen: list[str], linux: Path) -> None:
@@ -128,11 +144,11 @@ def unapply(tree: Tree, chosen: list[str], linux: Path) -> None:
         for name, diff in recorded(tree, linux).items()
         if set(chosen) & set(tree.catalog.with_dependencies([name]))
     }
-    if not records:
+    if not any(records.values()):
         raise Failure(f"'make apply' has put none of the chosen series into {linux}")
     with changing(linux, "".join(records.values()), list(records), []) as scratch:
         take_out(scratch, records, linux)
-    say(f"Took these out of {linux}: {' '.join(records)}")
+    say(f"Took these out of {linux}: {' '.join(name for name in records if records[name])}")
 
 
 def copy_back(source: Path, linux: Path, paths: list[str]) -> None:

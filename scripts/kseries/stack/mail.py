@@ -10,7 +10,7 @@ from email.utils import formataddr, formatdate, parseaddr
 from pathlib import Path
 
 from ..host import Failure, cache, decode, encode, read_log, roots, uninterrupted
-from ..host.git import Git
+from ..host.git import Git, person
 from . import notes
 from .rebase import Rebased, rebase
 from .store import Patch, Series
@@ -66,7 +66,7 @@ def addressing(tree: Tree, diff: str, linux: Path | None) -> list[str]:
         people = [line for line in found.splitlines() if line != placeholder(tree)]
         if not people:
             raise Failure(f"get_maintainer.pl names nobody for {header.title()}")
-        options += [f"--{header}={formataddr(parseaddr(person))}" for person in people]
+        options += [f"--{header}={formataddr(parseaddr(one))}" for one in people]
     return options
 
 
@@ -130,7 +130,7 @@ class Writer:
         for number, patch in enumerate(self.stack[name].patches, 1):
             content, confirmed = self.apply(head, patch, name), set()
             if self.rebased:
-                diff = self.git("diff-tree", "-p", "--diff-filter=M", head, content)
+                diff = self.git("diff-tree", "-U0", "--diff-filter=M", head, content)
                 confirmed = notes.verify(self.git, head, patch, diff)
             below.append(notes.below_the_line(patch, confirmed))
             self.advice += [f"{name} {number}: {one}" for one in notes.advice(patch, confirmed)]
@@ -153,7 +153,7 @@ class Writer:
         git("update-ref", f"refs/heads/{name}", tip)
         letter = f"{series.cover.subject}\n\n{self.letter(name).rstrip()}"
         git("config", f"branch.{name}.description", letter)
-        for key, value in zip(("name", "email"), parseaddr(series.cover.author), strict=True):
+        for key, value in zip(("name", "email"), person(series.cover.author), strict=True):
             git("config", f"user.{key}", value)
         files = git("format-patch", *options, "-o", f"mail-{name}", f"{start}..refs/heads/{name}")
         # git tells cover letters apart only by the second in which it writes them.

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """What a mail says below its '---' line, which a stored message holds as Mail-* trailers."""
 
+import contextlib
 import re
 import textwrap
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from .store import Patch
 
 TRAILER = re.compile(r"^Mail-([\w-]+): (.*)\n", re.MULTILINE)
 FIXES = re.compile(r'^Fixes: ([0-9a-f]+) \("(.*)"\)$', re.MULTILINE)
-HUNKS = re.compile(r"^--- a/(.+)|^@@ -(\d+),([1-9]\d*) ", re.MULTILINE)
+HUNKS = re.compile(r"^--- a/(.+)|^@@ -(\d+)(?:,([1-9]\d*))? ", re.MULTILINE)
 
 
 def changelog(patch: Patch) -> str:
@@ -19,15 +20,19 @@ def changelog(patch: Patch) -> str:
 
 
 def blamed(git: Git, commit: str, diff: str) -> set[str]:
-    """The commits that wrote the lines of `commit` which `diff` changes, or has as context."""
+    """The commits that wrote the lines of `commit` which a `diff` without context removes."""
     ranges: dict[str, list[str]] = {}
     for path, first, count in HUNKS.findall(diff):
         if path:
-            lines = ranges.setdefault(path, [])
+            file = path
         else:
-            lines.append(f"-L{first},+{count}")
-    reports = [git("blame", "-w", "-p", *lines, commit, "--", p) for p, lines in ranges.items()]
-    return set(re.findall(r"^([0-9a-f]{40}) ", "".join(reports), re.MULTILINE))
+            ranges.setdefault(file, []).append(f"-L{first},+{count or 1}")
+    report = ""
+    for path, lines in ranges.items():
+        # A partial clone lacks the older versions of the file.
+        with contextlib.suppress(Failure):
+            report += git("blame", "-w", "-p", *lines, commit, "--", path)
+    return set(re.findall(r"^([0-9a-f]{40}) ", report, re.MULTILINE))
 
 
 def verify(git: Git, parent: str, patch: Patch, diff: str) -> set[str]:

@@ -24,21 +24,24 @@ class Rebased:
     stack: dict[str, Series]
 
 
+def move(tree: Tree, git: Git, head: str) -> None:
+    """Leave a rebase that has ended, or has stopped at a conflict."""
+    try:
+        git("rebase", "--merge", "--empty=drop", "--onto", head, tree.git.id("base"), "series")
+    except Failure:
+        if not git("ls-files", "--unmerged"):
+            raise
+
+
 def start(tree: Tree, theirs: Git, head: str, stack: dict[str, Series], work: Path) -> None:
-    """Leave in `work` a rebase that has ended, or stopped at a conflict."""
     say(f"Rebasing onto {head[:12]} of {theirs.path}...")
     git = Git(work)
     git.borrow(theirs, tree.git)
     for key, value in (identity(tree.project) or NOBODY).items():
         git("config", key, value)
-    base = tree.git.id("base")
-    git("update-ref", "refs/heads/series", commit_series(git, base, stack))
+    git("update-ref", "refs/heads/series", commit_series(git, tree.git.id("base"), stack))
     git("checkout", "--quiet", "--detach", head)
-    try:
-        git("rebase", "--merge", "--empty=drop", "--onto", head, base, "series")
-    except Failure:
-        if not git("ls-files", "--unmerged"):
-            raise
+    move(tree, git, head)
 
 
 def is_unfinished(work: Path) -> bool:
@@ -54,9 +57,9 @@ def rebase(tree: Tree, stack: dict[str, Series], linux: Path) -> Rebased:
     tree.update()
     work = tree.project / "out/rebase" / cache.digest(head, stack)
     git, where = Git(work), shlex.quote(str(work))
-    # What 'git rebase --abort' leaves holds none of the sender's work.
+    # After 'git rebase --abort', start again with whatever the sender has committed since.
     if work.exists() and not is_unfinished(work) and git("rev-list", "-1", f"HEAD..{head}"):
-        cache.remove(work)
+        move(tree, git, head)
     is_new = not work.exists()
     cache.produce(work, lambda target: start(tree, theirs, head, stack, target))
     if is_unfinished(work):
@@ -81,5 +84,6 @@ def rebase(tree: Tree, stack: dict[str, Series], linux: Path) -> Rebased:
         kept = {patch.subject for patch in moved[name].patches}
         for patch in series.patches:
             if patch.subject not in kept:
-                say(f'Note: left "{patch.subject}" out of {name}: your tree has it already.')
+                why = "your tree has it already" + ", or you have skipped it" * (not is_new)
+                say(f'Note: left "{patch.subject}" out of {name}: {why}.')
     return Rebased(theirs, head, moved)

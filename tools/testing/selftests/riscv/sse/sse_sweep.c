@@ -123,11 +123,6 @@ static void path_kvm(void)
 	expect(!memcmp(in + 1, out + 1, 31 * sizeof(*out)), "a guest's register changed");
 }
 
-static bool have_efi(void)
-{
-	return !access("/sys/firmware/efi/efivars", F_OK);
-}
-
 static const struct trail {
 	const char *name;
 	enum sse_sweep_path id;
@@ -150,7 +145,7 @@ static const struct trail {
 	{ "kvm", SSE_SWEEP_KVM, path_kvm },
 	{ "pmu", SSE_SWEEP_PMU },
 	{ "nested", SSE_SWEEP_NESTED },
-	{ "efi", SSE_SWEEP_EFI, .available = have_efi, .stride = 64 },
+	{ "efi", SSE_SWEEP_EFI, .stride = 64 },
 	{ "kprobe-record", SSE_SWEEP_USER, path_call, .check = check_record,
 	  .start = start_record, .available = have_kprobes, .stride = 64 },
 	{ "bpf-stack", SSE_SWEEP_USER, path_call, .check = check_stack_map,
@@ -360,7 +355,7 @@ static bool is_available(const struct trail *path)
 	struct sse_sweep_start start = { path->id, UINT_MAX };
 	struct sse_sweep_result result;
 
-	if (path->id < SSE_SWEEP_PATCH_FTRACE)
+	if (path->id < SSE_SWEEP_PATCH_FTRACE && path->id != SSE_SWEEP_EFI)
 		return !path->available || path->available();
 
 	if (ioctl(device, SSE_SWEEP_START, &start))
@@ -498,7 +493,7 @@ int main(int argc, char **argv)
 		if (path->id == SSE_SWEEP_KVM && !start_guest())
 			ksft_test_result_skip("%s: needs KVM built in\n", path->name);
 		else if (!is_available(path))
-			ksft_test_result_skip("%s: the kernel or firmware lacks this\n", path->name);
+			ksft_test_result_skip("%s: not available on this machine\n", path->name);
 		else if (path->start && !path->start())
 			ksft_test_result_fail("%s: cannot start: %m\n", path->name);
 		else

@@ -143,6 +143,7 @@ void sweep_arm(void);
 void sweep_disarm(void);
 void sweep_expect(bool holds, const char *error);
 bool sweep_can_use(struct perf_event *event);
+bool sweep_has_efi(void);
 int sweep_paths_init(void);
 void sweep_paths_exit(void);
 void sweep_run_path(enum sse_sweep_path path);

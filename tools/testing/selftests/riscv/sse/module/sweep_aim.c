@@ -257,6 +257,8 @@ static int sweep_start(struct sse_sweep_start __user *arg)
 		return -EFAULT;
 	if (run.path >= SSE_SWEEP_PATHS)
 		return -EINVAL;
+	if (run.path == SSE_SWEEP_EFI && !sweep_has_efi())
+		return -EOPNOTSUPP;
 
 	err = sweep_tracers_select(run.path);
 	if (err)

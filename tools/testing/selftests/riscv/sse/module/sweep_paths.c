@@ -237,6 +237,13 @@ static void path_nested(void)
 		     "the preempted event did not run once");
 }
 
+/* The call is made by a worker that is bound to no CPU. */
+bool sweep_has_efi(void)
+{
+	return efi_rt_services_supported(EFI_RT_SUPPORTED_GET_NEXT_VARIABLE_NAME) &&
+	       num_online_cpus() == 1;
+}
+
 static void path_efi(void)
 {
 	static struct {
@@ -246,10 +253,8 @@ static void path_efi(void)
 		efi_char16_t name[128];
 	} first, now;
 
-	if (!efi_rt_services_supported(EFI_RT_SUPPORTED_GET_NEXT_VARIABLE_NAME)) {
-		sweep_expect(false, "firmware has no variables");
+	if (!IS_ENABLED(CONFIG_EFI))
 		return;
-	}
 
 	memset(&now, 0, sizeof(now));
 	now.size = sizeof(now.name);
@@ -257,6 +262,7 @@ static void path_efi(void)
 	now.status = efi.get_next_variable(&now.size, now.name, &now.vendor);
 	sweep_disarm();
 
+	sweep_expect(now.status == EFI_SUCCESS || now.status == EFI_NOT_FOUND, "the call failed");
 	if (!first.size)
 		memcpy(&first, &now, sizeof(now));
 	sweep_expect(!memcmp(&first, &now, sizeof(now)), "firmware gave another answer");
