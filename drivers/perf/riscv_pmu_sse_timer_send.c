@@ -120,6 +120,9 @@ static void pmu_timer_set(struct pmu_timer_sender *sender, unsigned int cpu, uns
 
 static bool pmu_timer_is_isolated(unsigned int cpu)
 {
+	/* cpusets can replace the mask. */
+	guard(rcu)();
+
 	return cpu < nr_cpu_ids && (cpu_is_isolated(cpu) || tick_nohz_full_cpu(cpu));
 }
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from kseries.commands import board_kit, demo
 from kseries.harness.results import expect, number
-from kseries.harness.suite import DEBUG, EACH_QEMU, RV64, test
+from kseries.harness.suite import DEBUG, RV64, test
 from kseries.host import roots
 
 from tests.sse import lifecycle, tracers
-from tests.sse.common import EACH_FIRMWARE, SAMPLE, WORK, routed, sampled
+from tests.sse.common import SAMPLE, WORK, routed, sampled
 from tests.tooling.board import UNPACK
 from tests.tooling.own_perf import build_perf
 
@@ -53,7 +53,7 @@ def exact(harts):
     return {"smp": harts, "icount": True}
 
 
-@test("timer", RV64, exact(2), needs=SELFTESTS, also=f"debug {EACH_FIRMWARE} {EACH_QEMU}")
+@test("timer", RV64, exact(2), needs=SELFTESTS, also="debug 1.7 strictest")
 @test("timer-four-harts", RV64, exact(4), needs=SELFTESTS, full=True, note="4 harts")
 def selftest(bench):
     """Samples by timer have the right share, rate, weight and mode, and follow hotplug."""
@@ -68,7 +68,7 @@ def selftest(bench):
     return on_each_board(bench, run)
 
 
-@test("timer-pipe-profile", RV64, exact(2), full=True, also="strict")
+@test("timer-pipe-profile", RV64, exact(2), full=True)
 @test("timer-pipe-profile-four-harts", RV64, exact(4), full=True, note="4 harts")
 def pipe_profile(bench):
     """By timer, at most 8% of the demo's profile is where interrupts come back on."""
@@ -140,7 +140,7 @@ def fallback(bench):
     return on_each_board(bench, run)
 
 
-@test("timer-beside-overflow", RV64, exact(2), also=EACH_FIRMWARE)
+@test("timer-beside-overflow", RV64, exact(2), also="strict")
 def beside_overflow(bench):
     """An event that can overflow does so, while cycles are sampled by timer beside it."""
     script = f"""taskset 2 perf record -q -C 1 -e cycles/freq=499/ \\
@@ -198,7 +198,7 @@ def isolation(bench):
     yield expect("senders", found == ["0 3", "0 1", ""], str(found))
 
 
-@test("timer-stacks", RV64, exact(2), needs=SELFTESTS, full=True, also=f"strict {EACH_QEMU}")
+@test("timer-stacks", RV64, exact(2), needs=SELFTESTS, full=True, also="strictest")
 def stacks(bench):
     """The selftests for callchains and user stacks pass on samples by timer."""
     # These need the debug kernel's tracer, or a sample inside another handler.
@@ -213,7 +213,7 @@ def stacks(bench):
     return on_each_board(bench, run)
 
 
-@test("timer-random", DEBUG, {"smp": 2}, needs=SELFTESTS, full=True, also=f"strict {EACH_QEMU}")
+@test("timer-random", DEBUG, {"smp": 2}, needs=SELFTESTS, full=True, also="strictest")
 @test("timer-random-four-harts", DEBUG, {"smp": 4}, needs=SELFTESTS, full=True, note="4 harts")
 def random_mix(bench):
     """The seeded mix of perf, tracers, BPF and hotplug gives only records that parse, by timer."""
@@ -235,7 +235,7 @@ def declare_transition(name, run):
         return on_each_board(bench, run)
 
     transition.__doc__ = f"Samples by timer come again on each CPU after this transition: {name}."
-    slow = lifecycle.SLOW | {"also": f"strict {EACH_QEMU}"}
+    slow = lifecycle.SLOW | {"also": "strictest"}
     test(f"timer-{name}", needs=SELFTESTS, **slow)(transition)
 
 

@@ -16,6 +16,7 @@ from ..stack.tree import Tree
 CHECKPATCH = "scripts/checkpatch.pl --strict --no-signoff --terse"
 # linux/ has none of the history that a Fixes: tag names.
 CHECKPATCH += " --ignore FILE_PATH_CHANGES,UNKNOWN_COMMIT_ID"
+NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?%?"
 LAYERS = ("commands", "harness", "machine", "stack", "host")
 NEEDS_NO_SPDX = re.compile(
     r"COPYING|.*\.(md|svg|patch|kunitconfig)|patches/.*/cover\.txt|tools/.*/(config|settings|\.gitignore)"
@@ -65,6 +66,19 @@ def maintainers(tree: Tree) -> None:
     entries = read_source(tree.project / "MAINTAINERS").split("\n\n", 2)[-1]
     if added != [line for line in entries.splitlines() if line]:
         raise Failure("MAINTAINERS must list what the series add:\n" + "\n".join(added))
+
+
+def figures(tree: Tree) -> None:
+    """In a cover letter, a figure is a percentage, a number with a comma, or one in a table."""
+    known = set(re.findall(NUMBER, read_source(tree.project / "docs/figures.md")))
+    stale = []
+    for series in tree.store.series.values():
+        for line in series.cover.body.splitlines():
+            in_table = re.search(r"\S  +[-+]?\d", line)
+            numbers = [n for n in re.findall(NUMBER, line) if in_table or re.search("[,%]", n)]
+            stale += [f"{series.cover.origin}: {n}" for n in numbers if n not in known]
+    if stale:
+        raise Failure("docs/figures.md does not have these figures:\n" + "\n".join(stale))
 
 
 def licences(tree: Tree) -> None:
@@ -147,7 +161,7 @@ def shellcheck(tree: Tree) -> None:
 
 
 CHECKS: list[Callable[[Tree], None]] = [
-    *(round_trip, trailers, maintainers, licences),
+    *(round_trip, trailers, maintainers, figures, licences),
     *(checkpatch, kernel_doc, sparse, ruff, mypy, layers, shellcheck),
 ]
 

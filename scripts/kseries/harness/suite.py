@@ -49,6 +49,7 @@ REPEATS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     **{name: ({}, {"firmware": name}) for name in FIRMWARES},
     **{name: ({}, machine) for name, machine in STRICT_MACHINES.items()},
     **{name: (DEBUG, machine) for name, machine in ACPI_MACHINES.items()},
+    "strictest": ({}, STRICT_MACHINES["strict-qemu"] | {"firmware": "strict"}),
 }
 
 
@@ -95,11 +96,10 @@ def test(
         if not run.__doc__:
             raise Failure(f"the test {name} needs a docstring that says what it shows")
         series = frozenset([run.__module__.split(".")[1], *needs.split()]) - {TOOLING}
-        machines = STRICT_MACHINES | ACPI_MACHINES
         # Decorators run from the bottom up.
         for place, word in enumerate(["", *also.split()]):
             kernel, board = REPEATS[word] if word else ({}, {})
-            kind = "firmware" if word in FIRMWARES else "machine" if word in machines else "kernel"
+            kind = "firmware" if word in FIRMWARES else "machine" if board.keys() - {"smp"} else "kernel"
             notes = ", ".join(filter(None, (note, word and f"{word} {kind}")))
             shows = run.__doc__.splitlines()[0] + f" ({notes})" * bool(notes)
             fixed = {**variant, **kernel}, {**machine, **board}
