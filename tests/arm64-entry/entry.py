@@ -51,7 +51,7 @@ def program(bench, path, append=""):
 @test("arm64-objects", ARM64)
 def objects(bench):
     """Each source file that the series changes compiles for arm64 without a warning."""
-    diff = "".join(patch.diff for patch in bench.tree.store.patches(["arm64-entry"]))
+    diff = "".join(patch.diff for patch in bench.tree.store.patches(["arm64-entry", "arm64-sud"]))
     names = sorted(set(re.findall(r"^\+\+\+ b/(?!tools/)(.*)\.[cS]$", diff, re.MULTILINE)))
     kernel = Kernel(bench.tree, bench.variant)
     with cache.locked(kernel.folder):

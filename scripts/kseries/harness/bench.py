@@ -59,7 +59,7 @@ class Bench:
         return self.built(series=())
 
     def only(self, series: str) -> Bench:
-        return self.built(series=tuple(self.tree.catalog.with_dependencies([series])))
+        return self.built(series=tuple(self.tree.catalog.select(series)))
 
     def on(self, append: str = "", options: Iterable[str] = (), **machine: Any) -> Bench:
         """This bench with more arguments for the kernel and for QEMU, or another machine."""

@@ -78,6 +78,22 @@ TEST_F(tracee, minus_one_keeps_its_argument)
 	EXPECT_STOP(PTRACE_CONT, "SIGSYS(2) none x0=7 x7=77 pc=+4");
 }
 
+TEST_F(tracee, svc_with_an_immediate)
+{
+	unsigned long text;
+	siginfo_t info;
+
+	dispatch(_metadata, self, HANDLER, SA_SIGINFO);
+	trace(self, PTRACE_PEEKTEXT, SVC, &text);
+	trace(self, PTRACE_POKETEXT, SVC, (void *)(text | 0x1234 << (self->compat ? 0 : 5)));
+
+	aim(self, UMASK, 7, 0, 0, 0);
+	EXPECT_STOP(PTRACE_CONT, "SIGSYS(2) none x0=7 x7=77 pc=+4");
+	trace(self, PTRACE_GETSIGINFO, 0, &info);
+	EXPECT_EQ(number(self, UMASK), info.si_syscall);
+	EXPECT_EQ(SVC + 4, (long)info.si_call_addr);
+}
+
 int main(int argc, char **argv)
 {
 	if (prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0))

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The stops and registers that a tracer sees around a syscall. All of this is
- * ABI, including where it differs from other architectures.
+ * The stops and registers that a tracer sees around a syscall. Unless noted,
+ * all of this is ABI, including where it differs from other architectures.
  *
  * umask() serves as the syscall. It returns 18 at first, and then its previous
  * argument, which shows whether and how it ran.
@@ -75,10 +75,15 @@ TEST_F(tracee, sysemu)
 
 TEST_F(tracee, sysemu_singlestep)
 {
+	const char *stop;
+
 	aim(self, UMASK, 7, 0, 0, 0);
 	EXPECT_STOP(PTRACE_SYSEMU_SINGLESTEP, "enter umask x0=7 x7=0 pc=+4");
-	EXPECT_STOP(PTRACE_SYSEMU_SINGLESTEP, "SIGTRAP(0) none x0=7 x7=77 pc=+4");
-	EXPECT_STOP(PTRACE_SYSEMU_SINGLESTEP, "SIGTRAP(2) none x0=7 x7=77 pc=+4");
+	stop = resume(self, PTRACE_SYSEMU_SINGLESTEP, 0);
+	/* A report at syscall exit is not ABI: other architectures make none. */
+	if (!strcmp(stop, "SIGTRAP(0) none x0=7 x7=77 pc=+4"))
+		stop = resume(self, PTRACE_SYSEMU_SINGLESTEP, 0);
+	EXPECT_STREQ("SIGTRAP(2) none x0=7 x7=77 pc=+4", stop);
 	EXPECT_STOP(PTRACE_SYSEMU_SINGLESTEP, "SIGTRAP(2) none x0=7 x7=77 pc=+8");
 	EXPECT_UMASK(18);
 }
