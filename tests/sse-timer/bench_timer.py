@@ -9,6 +9,7 @@ from pathlib import Path
 from kseries.harness.bench import Bench
 from kseries.harness.symbols import USER, Symbols
 from kseries.harness.table import Row
+from kseries.host import Failure
 
 from tests.sse import bench_sse
 
@@ -21,9 +22,11 @@ taskset 2 ./pipe_trip {loop} >out; sed 's/figure:/& plain/' out
 taskset 1 perf record -q -C 1 -k monotonic -e {event} -F 5000 -m 4M taskset 2 ./pipe_trip {loop}
 perf script -F time,period,ip >/share/samples
 """
+# Without /proc/kcore, perf does not know a module's symbols.
 LOCK = """insmod /share/contend.ko contend={contend}
+grep -w -e hold_lock -e lock_free /proc/kallsyms
 taskset 1 perf record -q -C 1 -e {event} -F 5000 sleep 0.4
-perf script -F period,ip,sym
+perf script -F period,ip
 """
 
 
@@ -64,9 +67,15 @@ def locked_share(bench: Bench, event: str, contend: int) -> float:
     # The harts take short turns, as if they ran side by side.
     machine = bench.on(strict=("timeslice=500", "icache=off"))
     output = machine.run(LOCK.format(event=event, contend=contend)).output
+    starts = {name: int(start, 16) for start, name in re.findall(r"(\w+) t (\w+)", output)}
+    # The two functions are neighbours, and equally long.
+    size = abs(starts["hold_lock"] - starts["lock_free"])
     profile: Counter[str] = Counter()
-    for period, function in re.findall(r"^ *(\d+) +\w+ (\S+)", output, re.MULTILINE):
-        profile[function] += int(period)
+    for period, address in re.findall(r"^ *(\d+) +(\w+)$", output, re.MULTILINE):
+        names = (name for name, start in starts.items() if 0 <= int(address, 16) - start < size)
+        profile[next(names, "")] += int(period)
+    if not profile["hold_lock"] + profile["lock_free"]:
+        raise Failure(f"no sample of {event} is in the module that takes the lock")
     return bench_sse.share(profile, "hold_lock")
 
 

@@ -88,7 +88,7 @@ def run(bench: Bench, command: str) -> Run:
         truth.tally(truth.chains(outcome.emulator, kernel=True), symbols),
         truth.tally(filter(has_frame_pointers, user), symbols),
         truth.tally(others, symbols),
-        truth.tally((Chain(c.count, c.true[:2], c.given[:2]) for c in others), symbols),
+        truth.tally((replace(c, true=c.true[:2], given=c.given[:2]) for c in others), symbols),
     )
 
 

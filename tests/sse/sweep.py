@@ -139,7 +139,10 @@ def callchains(outcome, symbols):
         place = truth.last_right(chain, symbols)
         early = truth.verdict(chain, symbols) == truth.EARLY
         names = {symbols.function(place), symbols.function(chain.true[0].address)}
-        return place in spoiler or (early and names & set(CHAIN_ENDS))
+        # EFI promises no frame pointers, so a chain may end inside a runtime service.
+        caller = early and symbols.function(chain.true[len(chain.given)].address)
+        in_service = chain.leaves and caller == "efi_call_rts"
+        return place in spoiler or in_service or (early and names & set(CHAIN_ENDS))
 
     chains = truth.chains(outcome.emulator, kernel=True)
     inexact = [chain for chain in chains if truth.verdict(chain, symbols) != truth.RIGHT]

@@ -33,6 +33,8 @@ class Chain:
     count: int
     true: list[Frame]
     given: list[int]
+    # The kernel's part goes on at an address that is not the kernel's.
+    leaves: bool
 
 
 def plugin(symbols: Symbols) -> str:
@@ -51,7 +53,8 @@ def chains(report: str, kernel: bool) -> list[Chain]:
         split = next((i for i, address in enumerate(given) if address < KERNEL), len(given))
         # A guest's addresses may look like a user's. It has no kernel chain either.
         if true and (not kernel or true[0] == frames[0]):
-            found.append(Chain(int(count), true, given[:split] if kernel else given[split:]))
+            part = given[:split] if kernel else given[split:]
+            found.append(Chain(int(count), true, part, kernel and split < len(given)))
     return found
 
 

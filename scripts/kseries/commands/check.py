@@ -19,7 +19,7 @@ CHECKPATCH += " --ignore FILE_PATH_CHANGES,UNKNOWN_COMMIT_ID"
 NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?%?"
 LAYERS = ("commands", "harness", "machine", "stack", "host")
 NEEDS_NO_SPDX = re.compile(
-    r"COPYING|.*\.(md|svg|patch|kunitconfig)|patches/.*/cover\.txt|tools/.*/(config|settings|\.gitignore)"
+    r"COPYING|.*\.(md|svg|patch|kunitconfig)|.*/cover\.txt|tools/.*/(config|settings|\.gitignore)"
 )
 
 

@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 from ..host import Failure, read_source, say, settings
-from ..stack.mail import Sender, placeholder, write_mbox
+from ..stack import opensbi
+from ..stack.mail import Sender, placeholder, write_firmware_mbox, write_mbox
 from ..stack.tree import Tree, identity
 
 
@@ -39,7 +40,8 @@ def changes(tree: Tree, names: list[str], version: int) -> dict[str, str]:
 def main() -> None:
     tree = Tree(Path.cwd())
     tree.refuse_work()
-    names, version = tree.catalog.select(settings.text("SERIES")), settings.number("V") or 1
+    choice, version = settings.text("SERIES"), settings.number("V") or 1
+    names = [choice] if choice == opensbi.NAME else tree.catalog.select(choice)
     sender = Sender(
         author=me(tree, "AUTHOR=me") if settings.choice("AUTHOR", "stored", "me") == "me" else "",
         signer=me(tree, "SIGNOFF=1") if settings.flag("SIGNOFF") else "",
@@ -50,10 +52,17 @@ def main() -> None:
         linux=settings.path("LINUX", folder=True),
     )
     target = tree.project / "out/mbox"
-    if advice := write_mbox(tree, names, target, sender):
-        say("Before you send these patches:\n" + "\n".join(f"  {line}" for line in advice))
     if sender.signer and not sender.author and placeholder(tree) not in ("", sender.signer):
         say("Note: checkpatch will miss the author's sign-off. AUTHOR=me makes you the author.")
+    if choice == opensbi.NAME and sender.linux:
+        raise Failure(f"SERIES={opensbi.NAME} is for OpenSBI, so it takes no LINUX")
+    if choice == opensbi.NAME or (choice in ("", "all") and "sse" in names and not sender.linux):
+        write_firmware_mbox(tree, target, sender)
+        say(f"The series for OpenSBI is in out/mbox/{opensbi.NAME}/.")
+    if choice == opensbi.NAME:
+        return
+    if advice := write_mbox(tree, names, target, sender):
+        say("Before you send these patches:\n" + "\n".join(f"  {line}" for line in advice))
     if not tree.path.exists():
         say("Note: the diffs have no blob ids, which 'git am -3' needs. Run 'make tree' first.")
     for name in names:

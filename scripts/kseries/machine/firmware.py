@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""OpenSBI from Debian's source, patched to behave as other firmware does, or may."""
+"""OpenSBI from Debian's source, with our fixes, or patched to behave as other firmware may."""
 
 import os
 import shutil
@@ -7,12 +7,14 @@ from pathlib import Path
 
 from ..host import PROJECT, Failure, cache, debian, read_source, roots, say, settings, step
 from ..host.git import Git
+from ..stack import opensbi
 
 IMAGE = "fw_dynamic.bin"
 OLD = ("status-bits", "fixed-fallback")
 UNHELPFUL = ("first-error", "disable-keeps-overflow")
-# The files in platform/opensbi/ that make each named firmware.
-FIRMWARES = {
+# The files in platform/opensbi/ that make each named firmware. "patched" has a series instead.
+FIRMWARES: dict[str, tuple[str, ...]] = {
+    "patched": (),
     "strict": (
         *(*UNHELPFUL, "any-counter", "no-filters", "attribute-slots", "correct-spv"),
         *("no-injection", "forget-on-suspend", "any-hart"),
@@ -51,21 +53,27 @@ def download(target: Path) -> None:
     raise Failure(f"cannot download OpenSBI's source. {debian.RETRY}")
 
 
+def source() -> Path:
+    return cache.produce(cache.root() / "opensbi-source", download)
+
+
 def build(name: str, arch: str) -> Path:
     patches = [PROJECT / f"platform/opensbi/{patch}.patch" for patch in FIRMWARES[name]]
-    original = cache.produce(cache.root() / "opensbi-source", download)
+    if name == "patched":
+        patches = [PROJECT / patch.origin for patch in opensbi.series().patches]
+    original = source()
 
     def fill(target: Path) -> None:
-        source = shutil.copytree(original, target / "source", symlinks=True)
-        box = roots.tools("toolchain", source=source)
-        Git(source).patch(patches)
+        copy = shutil.copytree(original, target / "source", symlinks=True)
+        box = roots.tools("toolchain", source=copy)
+        Git(copy).patch(patches)
         options = ["PLATFORM=generic", "CROSS_COMPILE=riscv64-linux-gnu-"]
         options += [f"PLATFORM_RISCV_XLEN={32 if arch == 'riscv32' else 64}"]
         make = ["make", f"-j{len(os.sched_getaffinity(0))}", *options]
         title = f"Building the firmware {name} (once)"
         step(title, box.command(make, cwd=box["source"]), cache.log(f"opensbi-{name}"))
-        (source / "build/platform/generic/firmware" / IMAGE).rename(target / IMAGE)
-        cache.remove(source)
+        (copy / "build/platform/generic/firmware" / IMAGE).rename(target / IMAGE)
+        cache.remove(copy)
 
     built = cache.root() / f"opensbi-{name}-{arch}-{cache.digest(*map(read_source, patches))}"
     return cache.produce(built, fill) / IMAGE

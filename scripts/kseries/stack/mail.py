@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..host import Failure, cache, decode, encode, read_log, roots, uninterrupted
 from ..host.git import Git, person
-from . import notes
+from . import notes, opensbi
 from .rebase import Rebased, rebase
 from .store import Patch, Series
 from .tree import Tree, apply_patch
@@ -77,6 +77,17 @@ class Writer:
         self.tree, self.sender, self.git = tree, sender, git
         self.rebased: Rebased | None = None
         self.advice: list[str] = []
+        self.has_source, self.base = False, ""
+        stack = self.find_source(stack)
+        if not self.base:
+            git.borrow()
+            self.base = git.commit(git("mktree").strip(), "", "base <base@invalid>", "base")
+        old = placeholder(tree)
+        self.stack = {name: adopted(one, old, sender.author or old) for name, one in stack.items()}
+
+    def find_source(self, stack: dict[str, Series]) -> dict[str, Series]:
+        """Returns the series as they are on that."""
+        tree, sender, git = self.tree, self.sender, self.git
         if sender.linux:
             self.rebased = rebase(tree, stack, sender.linux)
             stack = self.rebased.stack
@@ -89,11 +100,14 @@ class Writer:
         elif self.has_source:
             git.borrow(tree.git)
             self.base = tree.git.id("base")
-        else:
-            git.borrow()
-            self.base = git.commit(git("mktree").strip(), "", "base <base@invalid>", "base")
-        old = placeholder(tree)
-        self.stack = {name: adopted(one, old, sender.author or old) for name, one in stack.items()}
+        return stack
+
+    def release(self) -> str:
+        return f"Linux {self.tree.base.version}"
+
+    def recipients(self, series: Series) -> list[str]:
+        diff = "".join(patch.diff for patch in series.patches)
+        return addressing(self.tree, diff, self.sender.linux)
 
     def needs(self, name: str) -> list[str]:
         names = self.tree.catalog.with_dependencies([name])[:-1]
@@ -114,7 +128,7 @@ class Writer:
 
     def letter(self, name: str) -> str:
         """The cover letter's text, with the base and the changes since the last version."""
-        base = f"Linux {self.tree.base.version}"
+        base = self.release()
         if self.rebased:
             base = self.git("log", "-1", "--abbrev=12", '--format=commit %h ("%s")', self.base)
         others = [f'"{self.stack[other].cover.subject}"' for other in self.needs(name)]
@@ -147,9 +161,7 @@ class Writer:
         options += [f"--base={self.base}"] * bool(self.rebased)
         if len(series.patches) > 1:
             options += ["--cover-letter", "--cover-from-description=subject"]
-        if sender.recipients:
-            diff = "".join(patch.diff for patch in series.patches)
-            options += addressing(self.tree, diff, sender.linux)
+        options += self.recipients(series) if sender.recipients else []
         git("update-ref", f"refs/heads/{name}", tip)
         letter = f"{series.cover.subject}\n\n{self.letter(name).rstrip()}"
         git("config", f"branch.{name}.description", letter)
@@ -180,6 +192,27 @@ class Writer:
         return {file: declared(text) for file, text in mails.items()}
 
 
+class FirmwareWriter(Writer):
+    def find_source(self, stack: dict[str, Series]) -> dict[str, Series]:
+        return stack
+
+    def release(self) -> str:
+        return opensbi.BASE
+
+    def recipients(self, series: Series) -> list[str]:
+        return [f"--to={opensbi.LIST}"]
+
+    def needs(self, name: str) -> list[str]:
+        return []
+
+    def stat(self, diff: str) -> str:
+        """git would list a file once for each patch."""
+        files: dict[str, str] = {}
+        for header, hunks in re.findall(r"(?ms)^(diff --git .*?)(^@@.*?)(?=^diff --git |\Z)", diff):
+            files[header] = files.get(header, "") + hunks
+        return super().stat("".join(header + hunks for header, hunks in sorted(files.items())))
+
+
 def headed(message: str) -> str:
     """A mail up to its '---' line. Without a changelog, the empty line after the headers stays."""
     headers, _, body = message.partition("\n\n")
@@ -205,8 +238,19 @@ def write_mbox(
         writer = Writer(tree, stack, sender or Sender(), Git(Path(scratch)))
         chosen = [name for name in stack if name in names]
         threads = {name: writer.thread(name) for name in chosen if writer.stack[name].patches}
+    save(target, chosen, threads)
+    return writer.advice
+
+
+def write_firmware_mbox(tree: Tree, target: Path, sender: Sender) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        writer = FirmwareWriter(tree, {opensbi.NAME: opensbi.series()}, sender, Git(Path(scratch)))
+        save(target, [opensbi.NAME], {opensbi.NAME: writer.thread(opensbi.NAME)})
+
+
+def save(target: Path, outdated: list[str], threads: dict[str, dict[str, str]]) -> None:
     with uninterrupted():
-        for name in chosen:
+        for name in outdated:
             cache.remove(target / name)
             (target / f"{name}.mbox").unlink(missing_ok=True)
         for name, mails in threads.items():
@@ -215,4 +259,3 @@ def write_mbox(
                 (target / name / file).write_bytes(encode(text))
             whole = "".join(f"{quoted(text)}\n" for text in mails.values())
             (target / f"{name}.mbox").write_bytes(encode(whole))
-    return writer.advice

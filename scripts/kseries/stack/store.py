@@ -102,6 +102,13 @@ class Series:
     patches: list[Patch]
 
 
+def read_folder(folder: str, text: Callable[[str], str]) -> Series:
+    order = [line.strip() for line in text(f"{folder}/{ORDER}").splitlines()]
+    paths = [f"{folder}/{line}" for line in [COVER, *order] if line and line[0] != "#"]
+    cover, *patches = [Patch.parse(text(path), path) for path in paths]
+    return Series(cover, patches)
+
+
 class Store:
     """All series. `find` gives the project's files by relative path, or None."""
 
@@ -121,10 +128,7 @@ class Store:
             # A series that has only been declared starts with its marker commit in linux/.
             if not find(f"{folder}/{ORDER}") and not find(f"{folder}/{COVER}"):
                 continue
-            order = [line.strip() for line in text(f"{folder}/{ORDER}").splitlines()]
-            paths = [f"{folder}/{line}" for line in [COVER, *order] if line and line[0] != "#"]
-            cover, *patches = [Patch.parse(text(path), path) for path in paths]
-            self.series[name] = Series(cover, patches)
+            self.series[name] = read_folder(folder, text)
         for patch in self.patches():
             for path in patch.creates:
                 text(path)
