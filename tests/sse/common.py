@@ -7,7 +7,7 @@ from kseries.harness.results import expect, number
 from kseries.harness.suite import FOUR
 from kseries.machine.arches import ARCHES
 
-EACH_FIRMWARE = "strict 1.7 1.8"
+EACH_FIRMWARE = "strict 1.7 1.8 patched"
 GUARDED = FOUR | {"cpu": f"{ARCHES['riscv'].cpu},ssdbltrp=on"}
 # With the vector unit, which the debug kernel copies with.
 HOST = {"repaired_qemu": True, "cpu": f"{ARCHES['riscv'].cpu},v=on,smaia=on,ssaia=on"}

@@ -6,7 +6,7 @@ from .store import Series, read_folder
 
 NAME = "opensbi"
 FOLDER = "platform/opensbi/series"
-BASE = "OpenSBI 1.9"
+BASE = "OpenSBI 1.8.1"
 LIST = "opensbi@lists.infradead.org"
 
 
