@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A supervisor that looks for each fault that our OpenSBI series fixes, and prints a
- * line of a name and 1 if the firmware has that right, or else 0. It needs two harts,
- * icount, and the H, Sscofpmf and Zicfilp extensions.
+ * line of a name and 1 if the firmware has that right, or else 0. A name that begins
+ * with "still" is for what the series must not break. It needs two harts, icount,
+ * and the H, Sscofpmf and Zicfilp extensions.
  */
 #include <stdbool.h>
 #include <stdint.h>
@@ -17,16 +18,18 @@
 #define FIRMWARE	0x80000000UL
 #define SPV		BIT(7)
 #define SPELP		BIT(23)
+#define STATE_AND_PENDING 7
 #define CYCLES		1
 #define ALL_COUNTERS	0x7fff8
 #define LANDING_PAD	1
+#define ONE_SHOT	1
 
 enum { HSM = 0x48534d, SRST = 0x53525354, PMU = 0x504d55, SSE = 0x535345, FWFT = 0x46574654 };
 enum { HART_START, HART_STOP, HART_STATUS, HART_SUSPEND };
 enum { STOPPED = 1, SUSPENDED = 4 };
 enum { MATCH = 2, START, STOP };
 enum { READ, WRITE, REGISTER, UNREGISTER, ENABLE, DISABLE, COMPLETE, INJECT, UNMASK, MASK };
-enum { STATUS, PREFERRED_HART = 3 };
+enum { STATUS, CONFIG = 2, PREFERRED_HART };
 enum { OVERFLOW = 0x10000, LOCAL = 0xffff0000, GLOBAL = 0xffff8000 };
 
 struct result {
@@ -147,6 +150,13 @@ static void stop_counter(void)
 	sbi(PMU, STOP, counter, 1, 0, 0);
 }
 
+static void overflow_once(void)
+{
+	start_counter(1000);
+	for (int i = 0; i < 10000; i++)
+		asm volatile("");
+}
+
 static void stop_at_the_third(void)
 {
 	count();
@@ -157,12 +167,29 @@ static void stop_at_the_third(void)
 static void overflow(void)
 {
 	take(OVERFLOW, stop_at_the_third);
-	start_counter(1000);
-	for (int i = 0; i < 10000; i++)
-		asm volatile("");
+	overflow_once();
 	stop_counter();
 	drop(OVERFLOW);
 	report("an overflow comes once", events == 1);
+}
+
+static void count_and_stop(void)
+{
+	count();
+	stop_counter();
+}
+
+static void one_shot(void)
+{
+	static long config = ONE_SHOT;
+
+	sbi(SSE, WRITE, OVERFLOW, CONFIG, 1, (long)&config);
+	take(OVERFLOW, count_and_stop);
+	overflow_once();
+	overflow_once();
+	sse(ENABLE, OVERFLOW, 0);
+	report("still: an overflow waits for a one-shot event's next enable", events == 2);
+	drop(OVERFLOW);
 }
 
 /* Have the jump that the event has interrupted miss its landing pad. */
@@ -213,16 +240,20 @@ static void run_second(void (*function)(void), long until)
 static void leave_registered(void)
 {
 	sse(REGISTER, OVERFLOW, (long)event_entry);
+	take(LOCAL, count);
+	sse(INJECT, LOCAL, second_hart);
+	sse(DISABLE, LOCAL, 0);
 	sse(UNMASK, 0, 0);
 	sbi(HSM, HART_STOP, 0, 0, 0, 0);
 }
 
 static void look_at_leftovers(void)
 {
-	long status = -1;
+	long registered = -1, pending = -1;
 
-	sbi(SSE, READ, OVERFLOW, STATUS, 1, (long)&status);
-	STORE(&was_unused, !(status & 3));
+	sbi(SSE, READ, OVERFLOW, STATUS, 1, (long)&registered);
+	sbi(SSE, READ, LOCAL, STATUS, 1, (long)&pending);
+	STORE(&was_unused, !((registered | pending) & STATE_AND_PENDING));
 	STORE(&was_masked, !sse(UNMASK, 0, 0));
 	take(LOCAL, count);
 	for (;;)
@@ -256,6 +287,7 @@ void start(long hart)
 	stale_spv(hart);
 	overflow();
 	landing_pad();
+	one_shot();
 	arguments();
 	two_harts();
 	sbi(SRST, 0, 0, 0, 0, 0);

@@ -16,7 +16,7 @@ from tests.tooling.posting import AS_ME, ME, mails
 from tests.tooling.strict import BARE, LAYOUT
 
 MACHINE = {"smp": 2, "icount": True, "cpu": "rv64,sscofpmf=on,zicfilp=on,zimop=on", "timeout": 60}
-CHECKS = 10
+CHECKS = 11
 
 
 @test("opensbi-fixes", RV64, MACHINE, full=True)
@@ -35,7 +35,8 @@ def fixes(bench):
     yield expect("every check ran", len(before) == len(after) == CHECKS)
     for name in after:
         seen = before.get(name), after[name]
-        yield expect(name, seen == ("0", "1"), "Debian's {}, patched {}".format(*seen))
+        wanted = "1" if name.startswith("still") else "0", "1"
+        yield expect(name, seen == wanted, "Debian's {}, patched {}".format(*seen))
 
 
 @test("opensbi-mbox", full=True)

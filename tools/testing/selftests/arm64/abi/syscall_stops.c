@@ -80,7 +80,7 @@ TEST_F(tracee, sysemu_singlestep)
 	aim(self, UMASK, 7, 0, 0, 0);
 	EXPECT_STOP(PTRACE_SYSEMU_SINGLESTEP, "enter umask x0=7 x7=0 pc=+4");
 	stop = resume(self, PTRACE_SYSEMU_SINGLESTEP, 0);
-	/* A report at syscall exit is not ABI: other architectures make none. */
+	/* Only arm64 also reports at syscall exit, and that may yet be dropped. */
 	if (!strcmp(stop, "SIGTRAP(0) none x0=7 x7=77 pc=+4"))
 		stop = resume(self, PTRACE_SYSEMU_SINGLESTEP, 0);
 	EXPECT_STREQ("SIGTRAP(2) none x0=7 x7=77 pc=+4", stop);
