@@ -65,7 +65,9 @@ def selftest(bench):
         yield from machine.ktap(outcome.output)
         yield expect("exit status", outcome.status == 0, "; ".join(figures))
 
-    return on_each_board(bench, run)
+    # A hart that spins with no timer set would hold the others back for some 50 ms.
+    strict = ("tlb=off", "icache=off") if bench.machine.strict is None else bench.machine.strict
+    return on_each_board(bench.on(strict=(*strict, "timeslice=50000")), run)
 
 
 @test("timer-pipe-profile", RV64, exact(2), full=True)
