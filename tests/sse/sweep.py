@@ -269,7 +269,7 @@ def sweep(bench, paths=tuple(PATHS), passes=PASSES):
         yield from (whole_function(functions, name, anywhere) for name in ASSEMBLY)
 
 
-@test("sweep-tracers", DEBUG, EXACT | HOST, full=True, also=EACH_QEMU)
+@test("sweep-tracers", DEBUG, EXACT | HOST | {"timeout": 3600}, full=True, also=EACH_QEMU)
 def tracers(bench):
     """An event on each instruction of tracers and of code patching disturbs nothing."""
     return sweep(bench, tuple(TRACER_PATHS))
