@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "opensbi-entry.h"
+
 #define BIT(n)			(1UL << (n))
 #define LOAD(pointer)		__atomic_load_n(pointer, __ATOMIC_ACQUIRE)
 #define STORE(pointer, value)	__atomic_store_n(pointer, value, __ATOMIC_RELEASE)
@@ -38,45 +40,9 @@ struct result {
 
 /* The first stack is the events'. */
 uint64_t stacks[3][512];
-extern char event_entry[], second_start[], pad[], no_pad[], on_trap[];
 static long counter, events, seen, second_hart;
 static bool was_unused, was_masked;
 bool trapped;
-
-asm(".pushsection .text.start, \"ax\"\n"
-	".globl _start\n"
-	"_start:	la a1, start\n"
-	"second_start: la sp, stacks + 8192\n"
-	"	slli t0, a0, 12\n"
-	"	add sp, sp, t0\n"
-	"	jr a1\n"
-	/* It begins with a landing pad, and calls the event's argument through t2, which needs none. */
-	"event_entry: auipc zero, 0\n"
-	"	csrw sscratch, sp\n"
-	"	la sp, stacks + 4096 - 256\n"
-	"	.irp r, 1, 5, 6, 7, 10, 11, 12, 13, 14, 15, 28, 29, 30, 31\n"
-	"	sd x\\r, \\r * 8(sp)\n"
-	"	.endr\n"
-	"	mv t2, a7\n"
-	"	jalr t2\n"
-	"	.irp r, 1, 5, 6, 7, 10, 11, 12, 13, 14, 15, 28, 29, 30, 31\n"
-	"	ld x\\r, \\r * 8(sp)\n"
-	"	.endr\n"
-	"	csrr sp, sscratch\n"
-	"	li a7, 0x535345\n"
-	"	li a6, 6\n"
-	"	ecall\n"
-	/* Each of these ends at the ret. */
-	"jump_to_pad: la t1, pad\n"
-	"	jr t1\n"
-	"on_trap:	li t1, 1\n"
-	"	sb t1, trapped, t2\n"
-	"	j no_pad\n"
-	"pad:	auipc zero, 0\n"
-	"no_pad:	ret\n"
-	".popsection");
-
-void jump_to_pad(void);
 
 static struct result sbi(long extension, long function, long arg0, long arg1, long arg2, long arg3)
 {
@@ -164,7 +130,7 @@ static void stop_at_the_third(void)
 		stop_counter();
 }
 
-static void overflow(void)
+static void single_overflow(void)
 {
 	take(OVERFLOW, stop_at_the_third);
 	overflow_once();
@@ -285,7 +251,7 @@ void start(long hart)
 	counter = sbi(PMU, MATCH, 0, ALL_COUNTERS, 0, CYCLES).value;
 	sse(UNMASK, 0, 0);
 	stale_spv(hart);
-	overflow();
+	single_overflow();
 	landing_pad();
 	one_shot();
 	arguments();

@@ -106,7 +106,9 @@ def apply_and_unapply(bench):
         for series in ("sse", "percpu", "percpu"):
             apply_to(tree, tree.catalog.select(series), linux)
         yield expect("joined", "sse-percpu-entry" in recorded(tree, linux))
-        yield expect("the third run has nothing to do", said.getvalue().count("already applied") == 1)
+        yield expect(
+            "the third run has nothing to do", said.getvalue().count("already applied") == 1
+        )
         unapply(tree, tree.catalog.names, linux)
         yield expect("the tree is as it was", snapshot(linux) == before)
 

@@ -99,7 +99,13 @@ def test(
         # Decorators run from the bottom up.
         for place, word in enumerate(["", *also.split()]):
             kernel, board = REPEATS[word] if word else ({}, {})
-            kind = "firmware" if word in FIRMWARES else "machine" if board.keys() - {"smp"} else "kernel"
+            kind = (
+                "firmware"
+                if word in FIRMWARES
+                else "machine"
+                if board.keys() - {"smp"}
+                else "kernel"
+            )
             notes = ", ".join(filter(None, (note, word and f"{word} {kind}")))
             shows = run.__doc__.splitlines()[0] + f" ({notes})" * bool(notes)
             fixed = {**variant, **kernel}, {**machine, **board}

@@ -126,9 +126,10 @@ static __always_inline void __pcpu_store(unsigned long pcp, int size, unsigned l
 #define __pcpu_has(ext)								\
 	(IS_ENABLED(CONFIG_RISCV_ISA_##ext) && IS_ENABLED(CONFIG_TOOLCHAIN_HAS_##ext) &&	\
 	 riscv_has_extension_unlikely(RISCV_ISA_EXT_##ext))
-/* Without @exts, this must assemble where there is no ".option arch". */
-#define __PCPU_WITH(exts, insn)							\
-	".option push\n.ifnb " exts "\n.option arch, " exts "\n.endif\n" insn "\n.option pop\n"
+
+/* Assembles @insn with more extensions. @exts is empty where none is needed. */
+#define __PCPU_WITH(exts, insn)	".option push\n" exts insn "\n.option pop\n"
+#define __PCPU_ZABHA		".option arch, +zabha\n"
 
 #define __pcpu_amo(exts, insn, address, value)					\
 ({										\
@@ -148,10 +149,10 @@ static __always_inline void __pcpu_store(unsigned long pcp, int size, unsigned l
 #define __pcpu_mask(size)	((size) == 1 ? 0xffUL : 0xffffUL)
 
 /* The instruction that computes a new value, in an LR/SC loop. */
-#define __PCPU_OP_add(new, old, val)	"	add	" new ", " old ", " val "\n"
-#define __PCPU_OP_and(new, old, val)	"	and	" new ", " old ", " val "\n"
-#define __PCPU_OP_or(new, old, val)	"	or	" new ", " old ", " val "\n"
-#define __PCPU_OP_swap(new, old, val)	"	mv	" new ", " val "\n"
+#define __PCPU_OP_add(new, val, old)	"	add	" new ", " old ", " val "\n"
+#define __PCPU_OP_and(new, val, old)	"	and	" new ", " old ", " val "\n"
+#define __PCPU_OP_or(new, val, old)	"	or	" new ", " old ", " val "\n"
+#define __PCPU_OP_swap(new, val, ...)	"	mv	" new ", " val "\n"
 
 /* Returns the old value, of which a small one is zero-extended. */
 #define __PCPU_FETCH(name)							\
@@ -165,13 +166,13 @@ __pcpu_fetch_##name(unsigned long pcp, int size, unsigned long val)		\
 	if (size == 4)								\
 		return __pcpu_amo("", "amo" #name ".w", pcp, val);		\
 	if (size == 2 && __pcpu_has(ZABHA))					\
-		return (u16)__pcpu_amo("+zabha", "amo" #name ".h", pcp, val);	\
+		return (u16)__pcpu_amo(__PCPU_ZABHA, "amo" #name ".h", pcp, val);	\
 	if (size == 1 && __pcpu_has(ZABHA))					\
-		return (u8)__pcpu_amo("+zabha", "amo" #name ".b", pcp, val);	\
+		return (u8)__pcpu_amo(__PCPU_ZABHA, "amo" #name ".b", pcp, val);	\
 										\
 	asm_inline __volatile__(__PCPU_BEGIN(ptr, pcp, gpr, off)		\
 		"0:	lr.w	%[old], (%[ptr])\n"				\
-		__PCPU_OP_##name("%[new]", "%[old]", "%[val]")			\
+		__PCPU_OP_##name("%[new]", "%[val]", "%[old]")			\
 		"	xor	%[new], %[new], %[old]\n"			\
 		"	and	%[new], %[new], %[mask]\n"			\
 		"	xor	%[new], %[new], %[old]\n"			\
@@ -226,6 +227,8 @@ __pcpu_add_fetch(unsigned long pcp, int size, unsigned long val)
 #define this_cpu_xchg_8			__pcpu_xchg
 #endif
 
+#define __PCPU_ZACAS		".option arch, +zacas\n"
+
 #define __pcpu_amocas(exts, insn, address, expected, value)			\
 ({										\
 	unsigned long __ptr, __old = (expected);				\
@@ -255,36 +258,44 @@ __pcpu_add_fetch(unsigned long pcp, int size, unsigned long val)
 	__old;									\
 })
 
+/* If the @part of a word is as @expected, invert the bits @change. Returns the old word. */
+#define __pcpu_lr_sc_part(address, part, expected, change)			\
+({										\
+	unsigned long __ptr, __word, __tmp;					\
+										\
+	asm_inline __volatile__(__PCPU_BEGIN(ptr, pcp, gpr, off)		\
+		"0:	lr.w	%[word], (%[ptr])\n"				\
+		"	and	%[tmp], %[word], %[mask]\n"			\
+		"	bne	%[tmp], %z[old], 1f\n"				\
+		"	xor	%[tmp], %[word], %z[flip]\n"			\
+		"	sc.w	%[tmp], %[tmp], (%[ptr])\n"			\
+		"	bnez	%[tmp], 0b\n"					\
+		"1:" __PCPU_END(gpr)						\
+		: [ptr] "=&r" (__ptr), [word] "=&r" (__word), [tmp] "=&r" (__tmp)	\
+		: __PCPU_INPUTS(address, pcp, gpr, off), [mask] "r" (part),	\
+		  [old] "rJ" (expected), [flip] "rJ" (change) : "memory");	\
+	__word;									\
+})
+
 /* LR.W extends the sign. So does the operand for four bytes; the smaller ones are masked. */
 static __always_inline unsigned long
 __pcpu_cas(unsigned long pcp, int size, unsigned long old, unsigned long new)
 {
-	unsigned long ptr, word, tmp, mask = __pcpu_mask(size), shift = __pcpu_shift(pcp);
+	unsigned long word, mask = __pcpu_mask(size), shift = __pcpu_shift(pcp);
 
 	if (size == 8)
-		return __pcpu_has(ZACAS) ? __pcpu_amocas("+zacas", "amocas.d", pcp, old, new) :
+		return __pcpu_has(ZACAS) ? __pcpu_amocas(__PCPU_ZACAS, "amocas.d", pcp, old, new) :
 					   __pcpu_lr_sc(d, pcp, old, new);
 	if (size == 4)
-		return __pcpu_has(ZACAS) ? __pcpu_amocas("+zacas", "amocas.w", pcp, old, new) :
+		return __pcpu_has(ZACAS) ? __pcpu_amocas(__PCPU_ZACAS, "amocas.w", pcp, old, new) :
 					   __pcpu_lr_sc(w, pcp, (long)(s32)old, new);
 	if (size == 2 && __pcpu_has(ZABHA) && __pcpu_has(ZACAS))
-		return (u16)__pcpu_amocas("+zacas, +zabha", "amocas.h", pcp, old, new);
+		return (u16)__pcpu_amocas(__PCPU_ZACAS __PCPU_ZABHA, "amocas.h", pcp, old, new);
 	if (size == 1 && __pcpu_has(ZABHA) && __pcpu_has(ZACAS))
-		return (u8)__pcpu_amocas("+zacas, +zabha", "amocas.b", pcp, old, new);
+		return (u8)__pcpu_amocas(__PCPU_ZACAS __PCPU_ZABHA, "amocas.b", pcp, old, new);
 
-	asm_inline __volatile__(__PCPU_BEGIN(ptr, pcp, gpr, off)
-		"0:	lr.w	%[word], (%[ptr])\n"
-		"	and	%[tmp], %[word], %[mask]\n"
-		"	bne	%[tmp], %z[old], 1f\n"
-		"	xor	%[tmp], %[word], %z[flip]\n"
-		"	sc.w	%[tmp], %[tmp], (%[ptr])\n"
-		"	bnez	%[tmp], 0b\n"
-		"1:" __PCPU_END(gpr)
-		: [ptr] "=&r" (ptr), [word] "=&r" (word), [tmp] "=&r" (tmp)
-		: __PCPU_INPUTS(pcp & ~3UL, pcp, gpr, off), [mask] "r" (mask << shift),
-		  [old] "rJ" ((old & mask) << shift), [flip] "rJ" (((old ^ new) & mask) << shift)
-		: "memory");
-
+	word = __pcpu_lr_sc_part(pcp & ~3UL, mask << shift, (old & mask) << shift,
+				 ((old ^ new) & mask) << shift);
 	return (word >> shift) & mask;
 }
 
@@ -302,6 +313,18 @@ __pcpu_cas(unsigned long pcp, int size, unsigned long old, unsigned long new)
 #endif
 
 #if defined(CONFIG_64BIT) && defined(CONFIG_RISCV_ISA_ZACAS) && defined(CONFIG_TOOLCHAIN_HAS_ZACAS)
+#define __pcpu_amocas_q(address, old_low, old_high, new_low, new_high)		\
+do {										\
+	unsigned long __ptr;							\
+										\
+	asm_inline __volatile__(__PCPU_BEGIN(ptr, pcp, gpr, off)		\
+		__PCPU_WITH(__PCPU_ZACAS, "amocas.q %[old], %[new], (%[ptr])")	\
+		__PCPU_END(gpr)							\
+		: [ptr] "=&r" (__ptr), [old] "+r" (old_low), "+r" (old_high)	\
+		: __PCPU_INPUTS(address, pcp, gpr, off),			\
+		  [new] "r" (new_low), "r" (new_high) : "memory");		\
+} while (0)
+
 /* AMOCAS.Q names one register of each pair, so neither half may become x0. */
 static __always_inline u128 __pcpu_cas_16(unsigned long pcp, u128 old, u128 new)
 {
@@ -309,22 +332,15 @@ static __always_inline u128 __pcpu_cas_16(unsigned long pcp, u128 old, u128 new)
 	register unsigned long new_high asm("t2") = new >> 64;
 	register unsigned long low asm("t3") = old;
 	register unsigned long high asm("t4") = old >> 64;
-	unsigned long ptr;
 
-	asm_inline __volatile__(__PCPU_BEGIN(ptr, pcp, gpr, off)
-		__PCPU_WITH("+zacas", "amocas.q %[old], %[new], (%[ptr])")
-		__PCPU_END(gpr)
-		: [ptr] "=&r" (ptr), [old] "+r" (low), "+r" (high)
-		: __PCPU_INPUTS(pcp, pcp, gpr, off), [new] "r" (new_low), "r" (new_high)
-		: "memory");
-
-	return (u128)high << 64 | low;
+	__pcpu_amocas_q(pcp, low, high, new_low, new_high);
+	return ((u128)high << 64) | low;
 }
 
 /* Without Zacas, this is not safe against an NMI. */
 #define this_cpu_cmpxchg128(pcp, old, new)					\
 ({										\
-	typeof(pcp) *__pcpu_var = &(pcp);					\
+	auto __pcpu_var = &(pcp);						\
 	u128 __pcpu_old = (old), __pcpu_new = (new);				\
 										\
 	__pcpu_has(ZACAS) ?							\
