@@ -8,10 +8,12 @@ import re
 from kseries.commands import check
 from kseries.harness.results import expect
 from kseries.harness.suite import test
-from kseries.host import Failure, cache, debian, roots
+from kseries.host import Failure, cache, roots
 from kseries.host.git import Git
 from kseries.stack import notes
 from kseries.stack.mail import Sender, write_mbox
+
+from .older import unpack
 
 ME = "A Sender <sender@example.org>"
 AS_ME = ("-c", "user.name=A Sender", "-c", "user.email=sender@example.org")
@@ -83,15 +85,12 @@ def review(bench):
 @contextlib.contextmanager
 def older_tree(bench, release):
     """A git tree of Debian's newest kernel of that release."""
-    apt = debian.archive("older", [bench.tree.base.debian_suite], "deb-src")
-    version = next(one for one in apt.versions("linux") if one.startswith(f"{release}."))
     with bench.sharing() as (_, folder):
         git = Git(folder / "linux")
-        debian.untar(apt.tarball(version, "linux", version), git.path)
-        cache.remove(apt.home)
+        unpack(bench.tree, release, git.path)
         git("init")
         git("-c", "core.bigFileThreshold=1", "-c", "pack.compression=0", "add", "-f", ".")
-        git(*AS_ME, "commit", "--quiet", "-m", f"Linux {version}")
+        git(*AS_ME, "commit", "--quiet", "-m", f"Linux {release}")
         yield git, folder
 
 

@@ -3,9 +3,18 @@
 
 import gzip
 import lzma
+import re
 import shutil
 
+from kseries.host import write_if_changed
+
 from .toy import Toy, edit, snapshot
+
+
+def one_line(path, number, old, new):
+    header = f"diff --git a/{path} b/{path}\n--- a/{path}\n+++ b/{path}\n"
+    lines = f" line {number - 1}\n-{old}\n+{new}\n line {number + 1}\n"
+    return f"{header}@@ -{number - 1},3 +{number - 1},3 @@\n{lines}"
 
 
 class OwnTree(Toy):
@@ -25,17 +34,56 @@ class OwnTree(Toy):
         self.assertIn("changed by two", (self.source / "core.c").read_text())
         self.assertFalse((self.source / "drivers").exists())
 
-    def test_apply_prepares_an_older_tree(self):
+    def older(self, release, *backported):
+        version, level = release.split(".")
+        (self.source / "Makefile").write_text(f"VERSION = {version}\nPATCHLEVEL = {level}\n")
+        write_if_changed(self.project / "backports/series", "\r\n".join(backported))
+
+    def test_apply_takes_a_backport_in_place_of_a_hunk(self):
+        self.older("0.8", "one", "two", "one-more")
         edit(self.source / "core.c", "line 25", "an older kernel")
-        backport = self.project / "backports/two-Change-the-core.patch"
-        backport.parent.mkdir()
-        header = "Why.\n\ndiff --git a/core.c b/core.c\n--- a/core.c\n+++ b/core.c\n"
-        hunk = "@@ -24,3 +24,3 @@\n line 24\n-{} kernel\n+line 25\n line 26\n"
-        backport.write_text(header + hunk.format("another"))
+        before = snapshot(self.source)
+        said = self.start("make", "apply", self.theirs).communicate()[0]
+        name = re.search(r"do not fit:\s+core.c (\w+)", said)[1]
+
+        def backport(release, hunk):
+            text = f"Why.\n\nWithout: core.c {hunk}\n\n"
+            text += one_line("core.c", 25, "an older kernel", f"for {release}")
+            path = self.project / f"backports/{release}/two-Change-the-core.patch"
+            write_if_changed(path, text.replace("\n", "\r\n"))
+
+        backport("0.7", name)
         self.refuses(["apply", self.theirs], "two-Change-the-core.patch", "core.c")
-        backport.write_text(header + hunk.format("an older"))
+        backport("0.10", "12345678")
+        self.refuses(["apply", self.theirs], "out of date", "no hunk 12345678")
+        for release in ("0.10", "0.8"):
+            backport(release, name)
+            self.make("apply", self.theirs)
+            self.assertIn(f"line 24\nfor {release}\n", (self.source / "core.c").read_text())
+        self.make("unapply", self.theirs)
+        self.assertEqual(snapshot(self.source), before)
+
+    def test_a_backport_changes_a_new_file_and_is_passed_over_where_it_does_not_fit(self):
+        self.older("0.8", "one", "two", "one-more")
+        before = snapshot(self.source)
+        text = one_line("drivers/new.c", 20, "line 20", "an older call")
+        text += one_line("core.c", 15, "gone from this tree", "never seen")
+        write_if_changed(self.project / "backports/0.8/one-Add-a-driver.patch", text)
         self.make("apply", self.theirs)
-        self.assertEqual(snapshot(self.source), snapshot(self.linux))
+        self.assertIn("an older call", (self.source / "drivers/new.c").read_text())
+        self.assertEqual(snapshot(self.source)["core.c"], snapshot(self.linux)["core.c"])
+        self.make("unapply", self.theirs)
+        self.assertEqual(snapshot(self.source), before)
+
+    def test_apply_names_the_series_without_a_backport(self):
+        self.older("0.8", "one")
+        said = self.make("apply", self.theirs)
+        self.assertIn("no backport to Linux 0.8, and were left out: two one-more", said)
+        self.assertNotIn("changed by two", (self.source / "core.c").read_text())
+        said = self.make("apply", self.theirs, "SERIES=one-more")
+        self.assertIn("are untested there: one-more", said)
+        edit(self.source / "core.c", "line 25", "an older kernel")
+        self.refuses(["apply", self.theirs, "SERIES=two"], "two has no backport to Linux 0.8")
 
     def test_apply_says_when_the_context_differs(self):
         edit(self.source / "core.c", "line 27", "a stable fix")

@@ -3,8 +3,8 @@
 
 from pathlib import Path
 
-from ..host import Failure, settings
-from ..stack.apply import apply_to
+from ..host import Failure, say, settings
+from ..stack.apply import apply_to, not_backported
 from ..stack.tree import Tree
 
 
@@ -14,4 +14,11 @@ def main() -> None:
         raise Failure("name the kernel tree: make apply LINUX=dir")
     tree = Tree(Path.cwd())
     tree.refuse_work()
-    apply_to(tree, tree.catalog.select(settings.text("SERIES")), linux)
+    names = tree.catalog.select(settings.text("SERIES"))
+    missing, release = not_backported(tree, names, linux)
+    # A series that has been asked for by name is tried all the same.
+    tried = settings.text("SERIES") or missing == names
+    apply_to(tree, [name for name in names if tried or name not in missing], linux)
+    if missing:
+        fate = "are untested there" if tried else "were left out"
+        say(f"Note: these series have no backport to {release}, and {fate}: {' '.join(missing)}")

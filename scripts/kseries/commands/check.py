@@ -11,6 +11,7 @@ from ..host.git import Git
 from ..machine.arches import Variant
 from ..machine.build import Kernel
 from ..stack import export, mail
+from ..stack.backports import Backport
 from ..stack.tree import Tree
 
 CHECKPATCH = "scripts/checkpatch.pl --strict --no-signoff --terse"
@@ -58,6 +59,15 @@ def trailers(tree: Tree) -> None:
     for patch in tree.store.patches():
         if "\nAssisted-by: " not in patch.body or "Signed-off-by:" in patch.body:
             raise Failure(f"{patch.origin} needs an Assisted-by line, and no Signed-off-by")
+
+
+def backports(tree: Tree) -> None:
+    """Each belongs to a patch, and the hunks that it replaces have not changed."""
+    patches = {patch.slug: patch for patch in tree.store.patches()}
+    for path in sorted(tree.project.glob("backports/**/*.patch")):
+        if path.stem not in patches or not re.fullmatch(r"\d+\.\d+", path.parent.name):
+            raise Failure(f"{path} is not named backports/<release>/<a patch's name>")
+        Backport(path).diffs(patches[path.stem])
 
 
 def maintainers(tree: Tree) -> None:
@@ -161,7 +171,7 @@ def shellcheck(tree: Tree) -> None:
 
 
 CHECKS: list[Callable[[Tree], None]] = [
-    *(round_trip, trailers, maintainers, figures, licences),
+    *(round_trip, trailers, backports, maintainers, figures, licences),
     *(checkpatch, kernel_doc, sparse, ruff, mypy, layers, shellcheck),
 ]
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ..host import Failure, read_source, say, uninterrupted
 from ..host.git import Git
+from . import backports
 from .store import File, Patch
 from .tree import Tree
 
@@ -41,28 +42,52 @@ def whole(tree: Tree, names: list[str]) -> str:
     return "".join(patch.diff for patch in tree.store.patches(names))
 
 
-def backport(tree: Tree, patch: Patch) -> str:
-    """The diff that prepares an older stable kernel for `patch`, if there is one."""
-    path = tree.project / "backports" / f"{patch.slug}.patch"
-    return read_source(path) if path.exists() else ""
+def candidates(tree: Tree, patch: Patch, linux: Path) -> dict[str, list[str]]:
+    return backports.candidates(tree.project, patch, backports.release_of(linux, tree.base.version))
+
+
+def not_backported(tree: Tree, names: list[str], linux: Path) -> tuple[list[str], str]:
+    """Those of `names` that have not been made to fit the release of `linux`, and that release."""
+    theirs = backports.release_of(linux, tree.base.version)
+    ready = names if theirs >= backports.release(tree.base.version) else backports.series(tree.project)
+    return [name for name in names if name not in ready], backports.title(theirs)
 
 
 def apply_one(tree: Tree, scratch: Git, patch: Patch, linux: Path, notes: list[str]) -> str:
     """Returns the diff that was applied."""
-    for diff in dict.fromkeys((patch.diff, backport(tree, patch) + patch.diff)):
-        if fits(scratch, diff):
-            return diff
+    diff = ""
+    for *older, own in candidates(tree, patch, linux).values():
+        diff += next((one for one in older if not one or fits(scratch, one, "--check")), own)
+    if not diff or fits(scratch, diff):
+        return diff
     if fits(scratch, patch.diff, "--reverse", "--check"):
         notes.append(f"your tree has {patch.origin} already, so it was left out.")
         return ""
-    what = (
-        f"{patch.origin} does not apply to {linux}, which was not changed "
-        f"(the series are made for Linux {tree.base.version})"
-    )
     # With less context, as patch(1) allows too.
-    scratch("apply", "--whitespace=nowarn", "-C1", stdin=patch.diff, what=what)
-    notes.append(f"the lines around {patch.origin} differ in your tree. Check where it landed.")
-    return patch.diff
+    if fits(scratch, diff, "-C1"):
+        notes.append(f"the lines around {patch.origin} differ in your tree. Check where it landed.")
+        return diff
+    misfits = [
+        f"\n    {path} {name}"
+        for path, section in backports.by_file(patch.diff).items()
+        for name, hunk in backports.hunks(section)
+        if not fits(scratch, hunk, "--check")
+    ]
+    raise Failure(
+        f"{patch.origin} does not apply to {linux}, which was not changed (the series are made "
+        f"for Linux {tree.base.version}). These hunks do not fit:{''.join(misfits)}"
+    )
+
+
+def apply_series(tree: Tree, scratch: Git, name: str, linux: Path, notes: list[str]) -> str:
+    try:
+        patches = tree.store.patches([name])
+        return "".join(apply_one(tree, scratch, patch, linux, notes) for patch in patches)
+    except Failure as error:
+        missing, release = not_backported(tree, [name], linux)
+        if missing:
+            raise Failure(f"the series {name} has no backport to {release}, and {error}") from error
+        raise
 
 
 def take_out(scratch: Git, records: dict[str, str], linux: Path) -> None:
@@ -117,7 +142,8 @@ def apply_to(tree: Tree, chosen: list[str], linux: Path) -> None:
     # This brings the series that join an earlier one to a new one.
     names = tree.catalog.select(" ".join([*chosen, *records]))
     diffs = [whole(tree, tree.catalog.names), *records.values()]
-    diffs += [backport(tree, patch) for patch in tree.store.patches(names)]
+    for patch in tree.store.patches(names):
+        diffs += ["".join(older) for *older, _ in candidates(tree, patch, linux).values()]
     notes: list[str] = []
     changed: list[str] = []
     with changing(linux, "".join(diffs), names, changed) as scratch:
@@ -125,8 +151,7 @@ def apply_to(tree: Tree, chosen: list[str], linux: Path) -> None:
         there = merged(tree, scratch)
         notes += [f"your tree has the series {name} already." for name in names if name in there]
         for name in names:
-            patches = [] if name in there else tree.store.patches([name])
-            diff = "".join(apply_one(tree, scratch, patch, linux, notes) for patch in patches)
+            diff = "" if name in there else apply_series(tree, scratch, name, linux, notes)
             File(diff, executable=False).write(scratch.path / record(name))
     if all(path.startswith(RECORDS) for path in changed):
         say(f"The series are already applied to {linux}.")
