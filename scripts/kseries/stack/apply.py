@@ -49,7 +49,9 @@ def candidates(tree: Tree, patch: Patch, linux: Path) -> dict[str, list[str]]:
 def not_backported(tree: Tree, names: list[str], linux: Path) -> tuple[list[str], str]:
     """Those of `names` that have not been made to fit the release of `linux`, and that release."""
     theirs = backports.release_of(linux, tree.base.version)
-    ready = names if theirs >= backports.release(tree.base.version) else backports.series(tree.project)
+    ready = (
+        names if theirs >= backports.release(tree.base.version) else backports.series(tree.project)
+    )
     return [name for name in names if name not in ready], backports.title(theirs)
 
 

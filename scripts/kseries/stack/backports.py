@@ -61,7 +61,9 @@ class Backport:
         for path, names in re.findall(r"(?m)^Without: (\S+) (.+)", text):
             section, dropped = original.get(path, ""), set(names.split())
             if stale := dropped - set(dict(hunks(section))):
-                raise Failure(f"{self.path} is out of date: {patch.origin} has no hunk {min(stale)}")
+                raise Failure(
+                    f"{self.path} is out of date: {patch.origin} has no hunk {min(stale)}"
+                )
             rest = [hunk for hunk in HUNK.findall(section) if hunk_name(hunk) not in dropped]
             kept[path] = HUNK.sub("", section) + "".join(rest) if rest else ""
         return {path: diff + own.get(path, "") for path, diff in kept.items()}
