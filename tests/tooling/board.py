@@ -28,11 +28,20 @@ INSTALL = """set -e
 mkdir -p root/var/lib/dpkg
 dpkg --root=root --log=log --force-script-chrootless --force-bad-path -i /share/linux-image-*.deb
 dpkg --root=root -l | grep '^ii  linux-image'
+ls root/usr/lib/linux-image-*/*
 cp root/boot/vmlinuz-* /share/vmlinuz; cp root/boot/config-* /share/config
 tar -cf /share/installed.tar -C root lib
 """
 USE = """set -e
 tar -xmf /share/installed.tar; modprobe -d . riscv_percpu_kunit; grep percpu_kunit /proc/modules
+"""
+DKMS = """dpkg-deb -x /share/linux-headers-*.deb .; mkdir dkms mine-1; cp /share/sse_sample.c mine-1
+echo 'obj-m := sse_sample.o' >mine-1/Makefile
+printf '%s\\n' PACKAGE_NAME=mine PACKAGE_VERSION=1 BUILT_MODULE_NAME=sse_sample \\
+    DEST_MODULE_LOCATION=/updates >mine-1/dkms.conf
+dkms build mine/1 --dkmstree $PWD/dkms --sourcetree $PWD --kernelsourcedir $PWD/usr/src/linux-* ||
+    cat dkms/mine/1/build/make.log
+insmod dkms/mine/1/*/*/module/sse_sample.ko; rmmod sse_sample
 """
 
 
@@ -182,10 +191,11 @@ def own_tree(bench):
 
 @test("deb", RV64, full=True, needs="all")
 def package(bench):
-    """The package keeps the user's options, boots by U-Boot, and takes the kit's modules."""
+    """The packages keep the user's options, boot by U-Boot, and serve the kit and DKMS."""
     theirs = (bench.kernel().folder / ".config").read_text()
     theirs = re.sub(r"(?m)^(CONFIG_RISCV_(PMU_)?SBI_SSE)=y", r"# \1 is not set", theirs)
-    with bench.sharing() as (bench, share):
+    theirs = theirs.replace("# CONFIG_ARCH_SIFIVE is not set", "CONFIG_ARCH_SIFIVE=y")
+    with bench.sharing(*bench.tree.project.glob("samples/*/sse_sample.c")) as (bench, share):
         path = share / "my config.gz"
         path.write_bytes(gzip.compress(theirs.encode()))
         kernel = BoardKernel(bench.tree, bench.variant, path)
@@ -196,12 +206,16 @@ def package(bench):
         yield expect("installs", not installed.status, installed.output * bool(installed.status))
         if installed.status:
             return
+        yield expect("device trees", "hifive-unmatched-a00.dtb" in installed.output)
         ours = (share / "config").read_text().splitlines()
         lost = [line for line in theirs.splitlines() if line.endswith("=y") and line not in ours]
         yield expect("keeps the user's options", not lost, " ".join(lost))
 
-        script = f"{USE}{UNPACK}board-kit/run.sh sse_user run_sse_test.sh"
-        output = bench.on(loader="uboot").boot(script, image=share / "vmlinuz").output
+        script = f"{USE}{DKMS}{UNPACK}board-kit/run.sh sse_user run_sse_test.sh"
+        board = bench.on(loader="uboot", packages=("dkms", "gcc"))
+        outcome = board.boot(script, image=share / "vmlinuz")
+    output, ran = outcome.output, "took the event" in outcome.console
+    yield expect("DKMS builds a module that runs", ran, "" if ran else output)
     yield expect("boots under its own name", re.search(r"Kernel: +\S+-sse\n", output))
     yield expect("its modules load", re.search(r"^riscv_percpu_kunit \d", output, re.MULTILINE))
     yield expect("samples through SSE", "SSE sampling: yes" in output)

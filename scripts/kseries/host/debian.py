@@ -20,7 +20,9 @@ KEYRING = "usr/share/keyrings/debian-archive-keyring.gpg"
 class Apt:
     """apt-get on its own state in `home`. Without `sources`, it reads the host's."""
 
-    def __init__(self, home: Path, arch: str, sources: Sequence[str] = ()) -> None:
+    def __init__(
+        self, home: Path, arch: str, sources: Sequence[str] = (), foreign: Sequence[str] = ()
+    ) -> None:
         self.home = home
         self.archives = home / "archives"
         for folder in ("lists/partial", "archives/partial", "empty"):
@@ -47,7 +49,7 @@ class Apt:
         # The host's proxy settings carry over; its hooks must not.
         lines = ["#clear APT::Update;", "#clear DPkg;", "#clear APT::Architectures;"]
         lines += [f'{key} "{value}";' for key, value in settings.items()]
-        lines.append(f'APT::Architectures {{ "{arch}"; }};')
+        lines += [f'APT::Architectures:: "{one}";' for one in (arch, *foreign)]
         (home / "apt.conf").write_text("\n".join(lines) + "\n")
         strict = ["--error-on=any"] if sources else []
         self.get("Reading the package index", "update", *strict)
@@ -124,12 +126,14 @@ def mirror() -> str:
     return next(word for word in words if "://" in word)
 
 
-def archive(name: str, suites: Sequence[str], kind: str = "deb", arch: str = "") -> Apt:
+def archive(
+    name: str, suites: Sequence[str], kind: str = "deb", arch: str = "", foreign: Sequence[str] = ()
+) -> Apt:
     arch = arch or host_arch()
     keyring = str(host_file("debian-archive-keyring", KEYRING)).replace(" ", "%20")
     url = mirror()
     sources = [f"{kind} [signed-by={keyring}] {url} {suite} main" for suite in suites]
-    return Apt(cache.root() / "apt" / name, arch, sources)
+    return Apt(cache.root() / "apt" / name, arch, sources, foreign)
 
 
 def root(
@@ -143,10 +147,14 @@ def root(
     path = cache.root() / f"{name}-{cache.digest(suites, packages, links, arch)}"
 
     def fill(target: Path) -> None:
-        apt = archive(path.name, suites, arch=arch)
+        foreign = sorted({one.partition(":")[2] for one in packages if ":" in one})
+        apt = archive(path.name, suites, arch=arch, foreign=foreign)
+        # Without this, the pattern matches the foreign architectures' essential packages too.
+        own = f"?essential?architecture({arch or host_arch()})"
+        wanted = [own if one == "?essential" else one for one in packages]
         # An interrupted run may have left versions that have been replaced since.
         apt.get("Checking earlier downloads", "autoclean")
-        apt.get(f"Downloading the {name} packages", "install", "--download-only", *packages)
+        apt.get(f"Downloading the {name} packages", "install", "--download-only", *wanted)
         apt.unpack(target)
         for mount_point in ("mnt", "share"):
             (target / mount_point).mkdir(exist_ok=True)

@@ -45,8 +45,9 @@ TOOLS = {
         libattr1-dev zlib1g-dev python3-venv python3-pip python3-distlib python3-setuptools
         python3-wheel python3-pycotap python3-qemu-qmp/trixie-backports device-tree-compiler
     """,
-    "packager-riscv": BUILD + RISCV + PACKAGING,
-    "packager-arm64": BUILD + ARM + PACKAGING,
+    # The headers package holds sign-file, which runs on the board.
+    "packager-riscv": BUILD + RISCV + PACKAGING + "libssl-dev:riscv64",
+    "packager-arm64": BUILD + ARM + PACKAGING + "libssl-dev:arm64",
     "sphinx": "?essential mawk make perl python3-sphinx python3-yaml",
     "b4": "?essential mawk git b4",
     "disk": "?essential mawk e2fsprogs fdisk",

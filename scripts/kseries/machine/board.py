@@ -78,10 +78,13 @@ class BoardKernel(Kernel):
                 f"KDEB_PKGVERSION={release.partition('-')[0]}-1",
                 # As Debian's own are. U-Boot unpacks a kernel only if the board has set that up.
                 f"KBUILD_IMAGE={self.image.relative_to(self.folder)}",
-                # That package needs the target's libraries, to cross-build the kernel's tools.
-                "DPKG_FLAGS=--no-check-builddeps -Ppkg.linux-upstream.nokernelheaders",
+                "DPKG_FLAGS=--no-check-builddeps",
             )
             target.mkdir(exist_ok=True)
             with uninterrupted():
-                made = sorted(self.home.glob("linux-image-*.deb"))
+                made = [
+                    package
+                    for kind in ("image", "headers")
+                    for package in sorted(self.home.glob(f"linux-{kind}-*.deb"))
+                ]
                 return [package.replace(target / package.name) for package in made]
