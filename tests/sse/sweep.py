@@ -129,6 +129,16 @@ def listing(functions, addresses):
     )
 
 
+def is_being_hooked(chain, symbols):
+    """rethook_hook() replaces a return address before it files the real one."""
+    if "rethook_hook" not in {symbols.function(frame.address) for frame in chain.true}:
+        return False
+    hook = symbols.addresses["arch_rethook_trampoline"]
+    pairs = zip(chain.true, chain.given, strict=False)
+    given = [frame.address if address == hook else address for frame, address in pairs]
+    return truth.agreeing(chain.true, given, symbols) == len(chain.true) == len(chain.given)
+
+
 def callchains(outcome, symbols):
     """Each sample's kernel chain is the real call stack."""
     ends = re.findall(r"^# symbol (\w+)", outcome.output, re.MULTILINE)
@@ -142,7 +152,8 @@ def callchains(outcome, symbols):
         # EFI promises no frame pointers, so a chain may end inside a runtime service.
         caller = early and symbols.function(chain.true[len(chain.given)].address)
         in_service = chain.leaves and caller == "efi_call_rts"
-        return place in spoiler or in_service or (early and names & set(CHAIN_ENDS))
+        ends_there = early and names & set(CHAIN_ENDS)
+        return place in spoiler or in_service or ends_there or is_being_hooked(chain, symbols)
 
     chains = truth.chains(outcome.emulator, kernel=True)
     inexact = [chain for chain in chains if truth.verdict(chain, symbols) != truth.RIGHT]
