@@ -64,6 +64,10 @@ def selftest(bench):
         yield expect("one boot line", outcome.console.count(LINE) == 1)
         yield from machine.ktap(outcome.output)
         yield expect("exit status", outcome.status == 0, "; ".join(figures))
+        # The selftest compares the two halves, since a debug kernel spends more outside them.
+        if bench.variant.profile != "debug":
+            share = float(re.search(r"interrupts off: ([\d.]+)%", outcome.output)[1])
+            yield expect("half of the whole profile", abs(share - 50) <= 5, f"{share}%")
 
     # A hart that spins with no timer set would hold the others back for some 50 ms.
     strict = ("tlb=off", "icache=off") if bench.machine.strict is None else bench.machine.strict
@@ -145,7 +149,8 @@ def fallback(bench):
 @test("timer-beside-overflow", RV64, exact(2), also="strict")
 def beside_overflow(bench):
     """An event that can overflow does so, while cycles are sampled by timer beside it."""
-    script = f"""taskset 2 perf record -q -C 1 -e cycles/freq=499/ \\
+    # While the CPU waits for the host's files, cycles count and instructions do not. Hence the I.
+    script = f"""taskset 2 perf record -q -C 1 -e cycles/freq=499/I \\
             -e instructions/period=500009/ -- taskset 2 {WORK}
         perf script -F event,period | awk '{{ n[$2]++; sum[$2] += $1 }}
             END {{ for (e in n) printf "%s %d %.0f\\n", e, n[e], sum[e] }}'

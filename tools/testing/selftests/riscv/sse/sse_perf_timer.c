@@ -73,6 +73,15 @@ static bool gives(struct sampler *sampler, unsigned long count)
 	return seen >= count;
 }
 
+/* What is counted while the buffer is being mapped would be in no sample. */
+static void start(struct __test_metadata *_metadata, struct sampler *sampler,
+		  struct perf_event_attr *attr)
+{
+	attr->disabled = 1;
+	open_or_skip(_metadata, sampler, attr);
+	ASSERT_EQ(0, ioctl(sampler->fd, PERF_EVENT_IOC_ENABLE, 0));
+}
+
 struct total {
 	uint64_t count, running;
 };
@@ -183,9 +192,13 @@ FIXTURE_TEARDOWN_PARENT(timer)
 #define TIMER_TEST(name)	TEST_F_TIMEOUT(timer, name, 300)
 
 static struct sse_helper_spin halves = { .loops = 100000 };
+static double irqs_on_weight;
 
 static int in_irqs_off_code(const uint64_t *fields)
 {
+	if (fields[0] - halves.irqs_on < SSE_HELPER_SPIN_SIZE)
+		irqs_on_weight += fields[2];
+
 	return fields[0] - halves.irqs_off < SSE_HELPER_SPIN_SIZE;
 }
 
@@ -196,6 +209,7 @@ static double irqs_off_share(struct __test_metadata *_metadata, struct perf_even
 
 	weight = 0;
 	matched = 0;
+	irqs_on_weight = 0;
 	classify = in_irqs_off_code;
 	open_or_skip(_metadata, &sampler, &attr);
 	for (double end = now() + 60; sampler.samples < 3000 && now() < end;) {
@@ -212,18 +226,22 @@ TIMER_TEST(interrupts_off_share)
 {
 	struct perf_event_attr attr = cycles_at(3000);
 	int helper = helper_open();
-	double timer, clock;
+	double timer, other_half, clock;
 
 	if (helper < 0)
 		SKIP(return, NO_HELPER);
 
 	timer = irqs_off_share(_metadata, attr, helper);
+	other_half = 100 * irqs_on_weight / weight;
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.config = PERF_COUNT_SW_CPU_CLOCK;
 	clock = irqs_off_share(_metadata, attr, helper);
 
 	TH_LOG("interrupts off: %.1f%% of cycles, %.1f%% of cpu-clock", timer, clock);
-	EXPECT_TRUE(fabs(timer - 50) <= 5);
+	TH_LOG("interrupts on: %.1f%% of cycles", other_half);
+	/* The rest is mostly the timers' interrupts, which lockdep makes much longer. */
+	EXPECT_TRUE(timer + other_half >= 80);
+	EXPECT_TRUE(fabs(100 * timer / (timer + other_half) - 50) <= 5);
 	EXPECT_TRUE(clock < 5);
 }
 
@@ -255,7 +273,7 @@ static void check_frequency(struct __test_metadata *_metadata, struct sampler *c
 	struct total total;
 	double rate;
 
-	open_or_skip(_metadata, cycles, &attr);
+	start(_metadata, cycles, &attr);
 	ASSERT_TRUE(gives(cycles, 200 + wanted / 4));
 	total = finish(cycles);
 	rate = 1e9 * cycles->samples / total.running;
@@ -305,7 +323,7 @@ TIMER_TEST(period)
 	double periods;
 
 	attr.freq = 0;
-	open_or_skip(_metadata, &self->cycles, &attr);
+	start(_metadata, &self->cycles, &attr);
 	ASSERT_TRUE(gives(&self->cycles, 500));
 	total = finish(&self->cycles);
 	periods = 1.0 * total.count / attr.sample_period;
