@@ -76,11 +76,12 @@ FIXTURE_TEARDOWN(kprobe) {}
 
 TEST_F(kprobe, at_entry)
 {
-	/* The compiler may have inlined ksys_read(). */
+	/* The compiler may have inlined ksys_read() and syscall_handler(). */
 	const uint64_t *next = self->entry.address + 1 + is_in(self->entry.address[1], "ksys_read");
 
 	EXPECT_TRUE(is_in(self->entry.address[0], FUNCTION));
 	EXPECT_TRUE(is_in(next[0], SYSCALL));
+	next += is_in(next[1], "syscall_handler");
 	EXPECT_TRUE(is_in(next[1], "do_trap_ecall_u"));
 	EXPECT_TRUE(is_in(next[2], "handle_exception"));
 	EXPECT_EQ(next + 3, self->entry.address + self->entry.depth);

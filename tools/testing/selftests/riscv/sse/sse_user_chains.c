@@ -289,7 +289,7 @@ TEST(tagged_frame_pointer)
 	struct sampler clock = { .match = check_tagged, .bytes = 1 << 18 };
 	unsigned long tagged = (uintptr_t)(frame + 2) | 0xff60UL << 48;
 
-	if (prctl(PR_SET_TAGGED_ADDR_CTRL, PMLEN_16, 0, 0, 0))
+	if (prctl(PR_SET_TAGGED_ADDR_CTRL, PMLEN_16 | PR_TAGGED_ADDR_ENABLE, 0, 0, 0))
 		SKIP(return, "no pointer masking");
 
 	attr = clock_attr();
