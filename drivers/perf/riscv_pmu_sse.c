@@ -39,6 +39,7 @@
 
 #include <asm/sbi.h>
 
+#include "riscv_pmu_deleg.h"
 #include "riscv_pmu_sse.h"
 
 /* More events than this without a sample are taken for a storm. */
@@ -124,6 +125,19 @@ static u64 pmu_sse_width_mask(unsigned int idx)
 	return GENMASK_U64(pmu_sse_counters[idx].width, 0);
 }
 
+/* Firmware clears the pending interrupt as it delivers the event. */
+static bool pmu_sse_fw_clears __read_mostly;
+
+/*
+ * Only one hart's firmware has been probed. If another does not clear the
+ * interrupt, the event keeps coming, and the second without a sample makes the call.
+ */
+static __always_inline bool pmu_sse_stop_directly(unsigned long running)
+{
+	return riscv_pmu_deleg_active() && pmu_sse_fw_clears &&
+	       __this_cpu_read(pmu_sse_cpu.fruitless) == 1 && riscv_pmu_deleg_stop(running);
+}
+
 /* Stop every counter, and bring the events that were running up to date. */
 static __always_inline void pmu_sse_pause(struct cpu_hw_events *cpuc)
 {
@@ -132,7 +146,7 @@ static __always_inline void pmu_sse_pause(struct cpu_hw_events *cpuc)
 	/* With one counter in use, there is no other for an error to affect. */
 	if (running & (running - 1))
 		running = pmu_sse_running(cpuc);
-	if (unlikely(!running || pmu_sse_fw_stop(running, 0)))
+	if (!pmu_sse_stop_directly(running) && unlikely(!running || pmu_sse_fw_stop(running, 0)))
 		pmu_sse_stop_each(running);
 
 	for (unsigned long used = cpuc->used_hw_ctrs[0]; used; used &= used - 1) {
@@ -191,6 +205,10 @@ static __always_inline void pmu_sse_resume(struct cpu_hw_events *cpuc)
 			local64_set(&hwc->prev_count, -1);
 			perf_event_update_userpage(event);
 		}
+		if (riscv_pmu_deleg_start(idx,
+					  local64_read(&hwc->prev_count) & pmu_sse_width_mask(idx)))
+			continue;
+
 		ret = sbi_ecall(SBI_EXT_PMU, SBI_EXT_PMU_COUNTER_START, idx, 1,
 				SBI_PMU_START_FLAG_SET_INIT_VALUE,
 				local64_read(&hwc->prev_count) & pmu_sse_width_mask(idx), 0, 0);
@@ -198,7 +216,7 @@ static __always_inline void pmu_sse_resume(struct cpu_hw_events *cpuc)
 			pmu_sse_report("restart a counter", sbi_err_map_linux_errno(ret.error));
 	}
 
-	if (counting)
+	if (counting && !riscv_pmu_deleg_resume(counting))
 		sbi_ecall(SBI_EXT_PMU, SBI_EXT_PMU_COUNTER_START, 0, counting, 0, 0, 0, 0);
 }
 
@@ -347,6 +365,7 @@ static void pmu_sse_start_and_stop(struct cpu_hw_events *cpuc)
 		return;
 	}
 
+	riscv_pmu_deleg_release();
 	ret = sbi_ecall(SBI_EXT_PMU, SBI_EXT_PMU_COUNTER_CFG_MATCH, 0, pmu_sse_hw_mask,
 			SBI_PMU_CFG_FLAG_AUTO_START, SBI_PMU_HW_CPU_CYCLES, 0, 0);
 	if (!ret.error)
@@ -520,6 +539,42 @@ static bool pmu_sse_cpu_waking(void)
 	return sse_event_is_live(pmu_sse_event);
 }
 
+/*
+ * Let a counter overflow that the handler does not know of, and so leaves
+ * running the first time. If the event comes again, the handler stops all
+ * counters through firmware.
+ */
+static void pmu_sse_probe_clearing(struct riscv_pmu *pmu)
+{
+	struct pmu_sse_cpu *state;
+	int idx;
+
+	if (!riscv_pmu_deleg_active())
+		return;
+
+	guard(irqsave)();
+	state = this_cpu_ptr(&pmu_sse_cpu);
+	if (this_cpu_ptr(pmu->hw_events)->n_events)
+		return;
+
+	idx = riscv_pmu_deleg_match_any();
+	if (idx < 0)
+		return;
+
+	WRITE_ONCE(state->fruitless, 0);
+	pmu_sse_fw_clears = true;
+	riscv_pmu_deleg_load(idx, RISCV_PMU_DELEG_PROBE_VALUE);
+	for (int us = 0; us < RISCV_PMU_DELEG_PROBE_US && !READ_ONCE(state->fruitless); us++)
+		udelay(1);
+	udelay(5);
+
+	pmu_sse_fw_clears = READ_ONCE(state->fruitless) == 1;
+	pmu_sse_fw_stop(BIT(idx), SBI_PMU_STOP_FLAG_RESET);
+	WRITE_ONCE(state->fruitless, 0);
+	pr_info("counter delegation: a sample %s\n",
+		pmu_sse_fw_clears ? "needs no PMU call" : "keeps the stop call");
+}
+
 static bool pmu_sse_has_failed(int cpu)
 {
 	return cpu < 0 ? !cpumask_empty(&pmu_sse_failed) : cpumask_test_cpu(cpu, &pmu_sse_failed);
@@ -549,6 +604,7 @@ static const struct riscv_pmu_route pmu_sse_route = {
 	.start		= pmu_sse_start,
 	.stop		= pmu_sse_stop,
 	.read		= pmu_sse_read,
+	.probe		= pmu_sse_probe_clearing,
 	.cpu_waking	= pmu_sse_cpu_waking,
 	.has_failed	= pmu_sse_has_failed,
 	.release	= pmu_sse_release,

@@ -17,7 +17,9 @@ struct sse_event;
  * enum sse_priority - which event preempts which
  * @SSE_PRIORITY_DOUBLE_TRAP: first, as any other event's entry code can be the victim
  * @SSE_PRIORITY_NMI: the cross-CPU NMI, which has to reach a handler that is stuck
+ * @SSE_PRIORITY_RAS_HIGH: an urgent hardware error
  * @SSE_PRIORITY_PMU: a counter overflow. A hardware error should preempt it
+ * @SSE_PRIORITY_RAS_LOW: a hardware error that firmware says can wait
  * @SSE_PRIORITY_DEFAULT: for a client that has no reason to preempt another
  *
  * An event preempts the handlers of events with a higher value. Each client in
@@ -26,7 +28,9 @@ struct sse_event;
 enum sse_priority {
 	SSE_PRIORITY_DOUBLE_TRAP	= 0,
 	SSE_PRIORITY_NMI		= 0x100,
+	SSE_PRIORITY_RAS_HIGH		= 0x400,
 	SSE_PRIORITY_PMU		= 0x1000,
+	SSE_PRIORITY_RAS_LOW		= 0x4000,
 	SSE_PRIORITY_DEFAULT		= 0x10000,
 };
 

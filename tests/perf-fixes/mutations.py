@@ -57,7 +57,11 @@ MUTATIONS = {
         *(case("sse_perf_tracers", "skipped_program_is_counted"), "program_misses"),
     ),
     "refusal of an event that cannot overflow": (
-        *(SBI_PMU, "pmu_sbi_event_can_sample(event, event_idx, econfig)", TRUE),
+        *(
+            SBI_PMU,
+            "if (pmu_sbi_event_can_sample(event, event_idx, econfig))",
+            "if (ON) return 0; {}",
+        ),
         *(named("fixed-cycles"), "perf fails"),
     ),
     "overflows under legacy access": (

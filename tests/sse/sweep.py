@@ -59,7 +59,6 @@ EFI_PATHS = {
     "efi": SWITCH_MM + "efi_call_rts arch_efi_call_virt_setup arch_efi_call_virt_teardown "
     "efi_call_virt_check_flags"
 }
-ALL_PATHS = PATHS | TRACER_PATHS | EFI_PATHS
 # These write under patch_text()'s mask.
 MASKED = ("patch-kprobe", "patch-bpf")
 # Of these, the paths must also execute every instruction that is not in UNREACHABLE.
@@ -188,19 +187,18 @@ def run(bench, functions, paths, offset, landed):
     return [*bench.ktap("\n".join(lines)), callchains(outcome, symbols)], executed
 
 
-def to_hit(functions, path, executed):
-    names = ALL_PATHS[path].replace("?", "").split()
+def to_hit(functions, names, executed):
+    names = names.replace("?", "").split()
     return {address for name in names for address in functions.get(name, ())} & executed
 
 
-def missed(functions, path, executed, landed):
-    return to_hit(functions, path, executed) - landed[path] - excused(functions, path).keys()
+def missed(functions, path, names, executed, landed):
+    return to_hit(functions, names, executed) - landed[path] - excused(functions, path).keys()
 
 
-def coverage(functions, path, executed, landed):
-    ran, left = to_hit(functions, path, executed), missed(functions, path, executed, landed)
-    names = ALL_PATHS[path].split()
-    idle = [n for n in names if n[-1] != "?" and not ran & functions[n].keys()]
+def coverage(functions, path, names, executed, landed):
+    ran, left = to_hit(functions, names, executed), missed(functions, path, names, executed, landed)
+    idle = [n for n in names.split() if n[-1] != "?" and not ran & functions[n].keys()]
     reasons = excused(functions, path)
     detail = f"{len(ran & landed[path])} of {len(ran)} boundaries hit"
     detail += "".join(f"; {reasons[a]}" for a in sorted(ran - landed[path] - left))
@@ -244,9 +242,10 @@ def masked_write(functions, path, executed, landed):
 
 
 @test("sweep", RV64, EXACT | HOST, also=f"debug llvm {EACH_FIRMWARE} {EACH_QEMU}")
-def sweep(bench, paths=tuple(PATHS), passes=PASSES):
+def sweep(bench, paths=tuple(PATHS), passes=PASSES, more=None):
     """An event on each instruction of the fragile paths disturbs nothing."""
     table = next(table for table in (PATHS, TRACER_PATHS, EFI_PATHS) if paths[0] in table)
+    table = {path: f"{names} {(more or {}).get(path, '')}".strip() for path, names in table.items()}
     functions = disassemble(bench.kernel(), table)
     landed = defaultdict(set)
     results, windows = run(bench, functions, paths, 0, landed)
@@ -257,7 +256,7 @@ def sweep(bench, paths=tuple(PATHS), passes=PASSES):
 
     executed = dict(zip(paths, windows, strict=True))
     for number in range(1, passes):
-        gaps = {path: missed(functions, path, executed[path], landed) for path in paths}
+        gaps = {p: missed(functions, p, table[p], executed[p], landed) for p in paths}
         left = set().union(*gaps.values())
         if not left:
             break
@@ -265,9 +264,7 @@ def sweep(bench, paths=tuple(PATHS), passes=PASSES):
         results, _ = run(bench, wanted, [p for p in paths if gaps[p]], 13 * number, landed)
         yield from (result for result in results if result.verdict != "passed")
 
-    yield from (
-        coverage(functions, path, executed[path], landed) for path in paths if ALL_PATHS[path]
-    )
+    yield from (coverage(functions, p, table[p], executed[p], landed) for p in paths if table[p])
     yield from (masked_write(functions, p, executed[p], landed) for p in paths if p in MASKED)
     if "use-mm" in paths:
         yield satp_window(functions, landed)

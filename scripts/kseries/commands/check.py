@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from ..harness import mutation, suite
 from ..host import Failure, cache, debian, read_log, read_source, roots, say
 from ..host.git import Git
 from ..machine.arches import Variant
@@ -91,6 +92,12 @@ def figures(tree: Tree) -> None:
         raise Failure("docs/figures.md does not have these figures:\n" + "\n".join(stale))
 
 
+def mutations(tree: Tree) -> None:
+    """Each still finds its code, which only a slow test would otherwise tell."""
+    modules = [module for _, module in suite.modules(tree, "mutations")]
+    mutation.sources(tree.path, {k: v for one in modules for k, v in one.MUTATIONS.items()})
+
+
 def licences(tree: Tree) -> None:
     names = [name for name in project_files(tree) if not NEEDS_NO_SPDX.fullmatch(name)]
     tag = "SPDX-License-Identifier: GPL-2.0"
@@ -171,7 +178,7 @@ def shellcheck(tree: Tree) -> None:
 
 
 CHECKS: list[Callable[[Tree], None]] = [
-    *(round_trip, trailers, backports, maintainers, figures, licences),
+    *(round_trip, trailers, backports, maintainers, figures, mutations, licences),
     *(checkpatch, kernel_doc, sparse, ruff, mypy, layers, shellcheck),
 ]
 

@@ -13,6 +13,7 @@ import re
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from ..host import Failure, cache, capture, read_log
 from ..machine.build import Kernel
@@ -53,15 +54,15 @@ def oops(message: str, function: str = "") -> str:
     return f"the guest kernel reported: .*{message}.*{function}"
 
 
-def sources(original: Kernel, mutations: Mutations) -> dict[str, str]:
-    texts = {SWITCH: (original.source / SWITCH).read_text()}
+def sources(linux: Path, mutations: Mutations) -> dict[str, str]:
+    texts = {SWITCH: (linux / SWITCH).read_text()}
     texts[SWITCH] += "int mutation;\ncore_param(mutation, mutation, int, 0);\n"
     for number, (name, (where, code, rewrite, *_)) in enumerate(mutations.items(), 1):
         # kbuild would find the original header first, so "a.h in b.c" puts it into its user.
         header, _, file = where.rpartition(" in ")
-        text = texts.get(file) or (original.source / file).read_text()
+        text = texts.get(file) or (linux / file).read_text()
         if header:
-            text = text.replace("#include", f"{(original.source / header).read_text()}#include", 1)
+            text = text.replace("#include", f"{(linux / header).read_text()}#include", 1)
         if text.count(code) != 1:
             raise Failure(f"{where} does not have the code for '{name}' exactly once")
         new = rewrite.replace("ON", "(mutation == NUMBER)").replace("NUMBER", str(number))
@@ -70,7 +71,7 @@ def sources(original: Kernel, mutations: Mutations) -> dict[str, str]:
 
 
 def build_mutant(original: Kernel, mutations: Mutations) -> Kernel:
-    texts = sources(original, mutations)
+    texts = sources(original.source, mutations)
     kernel = original.plus(build=original.folder.with_name("mutant"))
     kernel.folder = kernel.box.mounts["build"]
     kernel.image = kernel.folder / original.image.relative_to(original.folder)

@@ -12,9 +12,12 @@ from ..stack import opensbi
 IMAGE = "fw_dynamic.bin"
 OLD = ("status-bits", "fixed-fallback")
 UNHELPFUL = ("first-error", "disable-keeps-overflow")
-# The files in platform/opensbi/ that make each named firmware. "patched" has a series instead.
+# These start from our series for OpenSBI.
+WITH_SERIES = ("patched", "ras-events")
+# The files in platform/opensbi/ that make each named firmware.
 FIRMWARES: dict[str, tuple[str, ...]] = {
     "patched": (),
+    "ras-events": ("ras-events",),
     "strict": (
         *(*UNHELPFUL, "any-counter", "no-filters", "attribute-slots", "correct-spv"),
         *("no-injection", "forget-on-suspend", "any-hart"),
@@ -23,6 +26,7 @@ FIRMWARES: dict[str, tuple[str, ...]] = {
     "1.8": OLD,
     "first-error": ("first-error",),
     "no-inhibit": ("no-inhibit",),
+    "own-state": ("own-state",),
     "late-overflow": (*UNHELPFUL, "late-overflow"),
     "stuck-overflow": ("disable-keeps-overflow", "stop-keeps-overflow"),
 }
@@ -59,8 +63,8 @@ def source() -> Path:
 
 def build(name: str, arch: str) -> Path:
     patches = [PROJECT / f"platform/opensbi/{patch}.patch" for patch in FIRMWARES[name]]
-    if name == "patched":
-        patches = [PROJECT / patch.origin for patch in opensbi.series().patches]
+    if name in WITH_SERIES:
+        patches[:0] = [PROJECT / patch.origin for patch in opensbi.series().patches]
     original = source()
 
     def fill(target: Path) -> None:

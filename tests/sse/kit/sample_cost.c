@@ -20,8 +20,11 @@ static double spin(long loops)
 	struct timespec start, end;
 
 	clock_gettime(CLOCK_MONOTONIC, &start);
+	/* Hints that the QEMU plugin "privileged" watches for. */
+	asm volatile("slti zero, zero, 0x5e0");
 	while (loops--)
 		asm volatile("");
+	asm volatile("slti zero, zero, 0x5e1");
 	clock_gettime(CLOCK_MONOTONIC, &end);
 
 	return (end.tv_sec - start.tv_sec) * 1e9 + end.tv_nsec - start.tv_nsec;

@@ -3,6 +3,7 @@
 KDIR ?= $(or $(KBUILD_OUTPUT),$(O),/lib/modules/$(shell uname -r)/build)
 
 TEST_GEN_PROGS := sse_user sse_perf
+TEST_GEN_PROGS += pmu_deleg
 TEST_GEN_PROGS += sse_perf_callchain
 TEST_GEN_PROGS += sse_perf_ustack
 TEST_GEN_PROGS += sse_perf_kvm

@@ -67,6 +67,11 @@ static void overflow_after(u64 cycles)
 	aimed->pmu->start(aimed, PERF_EF_RELOAD);
 }
 
+static bool has_siselect(void)
+{
+	return riscv_has_extension_unlikely(RISCV_ISA_EXT_SSCCFG);
+}
+
 void sweep_arm(void)
 {
 	armed_at = jiffies;
@@ -74,6 +79,10 @@ void sweep_arm(void)
 		overflow_after(run.delay);
 	else
 		asm volatile(SSE_SWEEP_HINT_OPEN : : : "memory");
+
+	/* One that the PMU driver never selects, so that its leftovers would show. */
+	if (has_siselect())
+		csr_write(CSR_SISELECT, SISELECT_SSCCFG_BASE);
 }
 
 void sweep_disarm(void)
@@ -107,7 +116,7 @@ static void on_guest_entry(void *data, struct kvm_vcpu *vcpu)
 }
 
 static struct pt_regs seen_regs;
-static unsigned long seen[16];
+static unsigned long seen[17];
 
 static void check_word(unsigned int slot, unsigned long value, bool again, const char *error)
 {
@@ -140,6 +149,8 @@ static void check_state(struct pt_regs *regs, bool again)
 		CHECK(14, csr_read(CSR_HTVAL));
 		CHECK(15, csr_read(CSR_HTINST));
 	}
+	if (has_siselect())
+		CHECK(16, csr_read(CSR_SISELECT));
 
 	sweep_expect(!again || !memcmp(regs, &seen_regs, sizeof(*regs)), "the registers changed");
 	seen_regs = *regs;

@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What a sample and a counted task's switch cost with counter delegation, and patched firmware."""
+
+import re
+from pathlib import Path
+
+from kseries.commands.demo import ROUTES
+from kseries.harness.bench import Bench
+from kseries.harness.table import Row
+from kseries.host import Failure
+
+from .deleg import OFF, ON, delegating
+
+ARCH = "riscv"
+KIT = Path(__file__).parent.parent / "sse" / "kit"
+SCRIPT = "cp /share/sample_cost /share/pipe_trip .; ./sample_cost; ./pipe_trip counted"
+# It runs its loop without and with samples, each between the hints that the plugin watches for.
+WATCHED = "cp /share/sample_cost .; ./sample_cost 20000000"
+
+
+def run(bench: Bench, delegated: bool) -> dict[str, float]:
+    outcome = bench.run(SCRIPT)
+    if bool(re.search(ON, outcome.console)) != delegated:
+        raise Failure(f"counter delegation is {'off' if delegated else 'on'} in {bench.name}")
+    report = bench.on(repaired_qemu=True, plugins=("privileged",)).run(WATCHED)
+    idle, busy = re.findall(r"^traps=(\d+) csrs=(\d+)", report.emulator, re.MULTILINE)
+    traps, csrs = (
+        (int(b) - int(a)) / report.figures["samples"] for a, b in zip(idle, busy, strict=True)
+    )
+    return outcome.figures | {"traps": round(traps, 1), "csrs": round(csrs)}
+
+
+def measure(bench: Bench) -> list[Row]:
+    """Every kernel runs on the machine that has the extensions."""
+    with delegating(bench).on(smp=1, icount=True, firmware=None).sharing() as (bench, folder):
+        for program in ("sample_cost.c", "pipe_trip.c"):
+            bench.kernel().build_program(KIT / program, folder)
+        patched = bench.on(firmware="patched")
+        stock = run(bench.stock(), False)
+        # Each with its limits for a sample and for a round trip, in percent of change.
+        runs = {
+            "SSE": (run(bench.on(OFF), False), {}),
+            "SSE, delegation": (run(bench, True), {"sample ns": -15, "trip ns": -10}),
+            "SSE, patched firmware": (run(patched.on(OFF), False), {"sample ns": -8}),
+            "SSE, delegation, patched firmware": (run(patched, True), {"sample ns": -30}),
+            "interrupt, delegation": (run(bench.on(ROUTES["interrupt"]), True), {}),
+            "stock, patched firmware": (run(patched.stock(), False), {}),
+        }
+    rows = []
+    for key, title, unit in (
+        ("sample ns", "one IP sample", "instructions"),
+        ("traps", "one IP sample", "traps"),
+        ("csrs", "one IP sample", "CSR accesses"),
+        ("trip ns", "a counted round trip", "instructions"),
+    ):
+        for name, (figures, limits) in runs.items():
+            row = Row(f"{title}: {name}", stock[key], figures[key], unit)
+            rows.append(row.changes_at_most(limits[key]) if key in limits else row)
+    return rows
