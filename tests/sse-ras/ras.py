@@ -208,7 +208,7 @@ def transitions(bench):
     yield all_came(outcome, "hotplug", sources, 1)
     yield all_came(outcome, "pending-at-bind", sources, 2)
     yield all_came(outcome, "neighbour-unbound", (0,), 3)
-    yield expect("another client's event is refused", ("0", "-EEXIST") in refusals(outcome))
+    yield expect("another client's event is refused", {("0", "-EEXIST"), ("0", "-17")} & set(refusals(outcome)))
     for label in ("free-after-unbind", "free-after-kexec"):
         yield expect(label, lifecycle.result(outcome, label))
 

@@ -11,6 +11,7 @@
 #include <linux/module.h>
 #include <linux/perf_event.h>
 #include <linux/riscv_sbi_sse.h>
+#include <linux/tracepoint.h>
 
 #include <acpi/ghes.h>
 
