@@ -11,7 +11,11 @@ MUTATIONS = {
         *(named("poison"), "page.pmd.touch"),
     ),
     "every entry of a poisoned NAPOT page": (
-        *("arch/riscv/mm/hugetlbpage.c", CLEAR, "if (ON && !pte_napot(ptep_get(ptep))) pte_num = 1; {}"),
+        *(
+            "arch/riscv/mm/hugetlbpage.c",
+            CLEAR,
+            "if (ON && !pte_napot(ptep_get(ptep))) pte_num = 1; {}",
+        ),
         *(named("poison"), "page.napot.next_mapping"),
     ),
 }

@@ -208,7 +208,10 @@ def transitions(bench):
     yield all_came(outcome, "hotplug", sources, 1)
     yield all_came(outcome, "pending-at-bind", sources, 2)
     yield all_came(outcome, "neighbour-unbound", (0,), 3)
-    yield expect("another client's event is refused", {("0", "-EEXIST"), ("0", "-17")} & set(refusals(outcome)))
+    yield expect(
+        "another client's event is refused",
+        {("0", "-EEXIST"), ("0", "-17")} & set(refusals(outcome)),
+    )
     for label in ("free-after-unbind", "free-after-kexec"):
         yield expect(label, lifecycle.result(outcome, label))
 
@@ -221,16 +224,15 @@ def suspend(bench):
     def write(verb):
         return "".join(f"echo {verb} {s} {e:x} 1 0 >{PARAMETER}; " for s, e in sources.items())
 
-    script = f"""{write("quiet")} echo enabled >/sys/class/tty/ttyS0/power/wakeup
-        until echo mem >/sys/power/state; do :; done; timeout 12 sh -c "while :; do :; done"
+    script = f"""{write("quiet")}
+        echo mem >/sys/power/state; timeout 12 sh -c "while :; do :; done"
         sed "s/^/result: lost /" {PARAMETER}; {write("ours")}
         sleep 1; sed "s/^/result: resumed /" {PARAMETER}; cat /sys/kernel/debug/sse_events"""
-    with (
-        with_sources(bench, lifecycle.SUSPEND_TEST, poll_secs=5) as (machine, folder),
-        lifecycle.typing(folder / "keys") as keys,
-    ):
+    with with_sources(bench, lifecycle.SUSPEND_TEST, poll_secs=5) as (machine, _):
         command = f"{START}without_9p '{script}'"
-        outcome = lifecycle.boot(machine.on("no_console_suspend", keys), command, abrupt=True)
+        outcome = lifecycle.boot(
+            machine.on(timeout=300), command, "no_console_suspend", abrupt=True
+        )
     counts = re.findall(r" (\d+) ghes_sse_handler", outcome.console)
     yield expect("slept in firmware", "suspend entry (deep)" in outcome.console)
     yield all_came(outcome, "lost", sources, 1)

@@ -6,6 +6,7 @@
  */
 #include <linux/acpi.h>
 #include <linux/cper.h>
+#include <linux/cpu_pm.h>
 #include <linux/delay.h>
 #include <linux/io.h>
 #include <linux/module.h>
@@ -255,6 +256,19 @@ static ssize_t landings_read(struct file *file, struct kobject *kobj,
 }
 static const BIN_ATTR_RO(landings, 0);
 
+/* Under ACPI, no device of QEMU's wakes the machine. */
+static int set_alarm(struct notifier_block *block, unsigned long action, void *unused)
+{
+	if (action == CPU_PM_ENTER && system_state == SYSTEM_SUSPEND) {
+		csr_write(CSR_STIMECMP, get_cycles() + riscv_timebase);
+		csr_set(CSR_IE, IE_TIE);
+	}
+
+	return NOTIFY_OK;
+}
+
+static struct notifier_block alarm_notifier = { .notifier_call = set_alarm };
+
 static int foreign_handler(u32 id, void *arg, struct pt_regs *regs)
 {
 	return 0;
@@ -351,6 +365,7 @@ static int __init ras_firmware_init(void)
 	for_each_kernel_tracepoint(hook, NULL);
 
 	return ghes_register_vendor_record_notifier(&record_notifier) ?:
+	       cpu_pm_register_notifier(&alarm_notifier) ?:
 	       sysfs_create_bin_file(&THIS_MODULE->mkobj.kobj, &bin_attr_landings);
 }
 module_init(ras_firmware_init);

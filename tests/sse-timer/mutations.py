@@ -19,6 +19,10 @@ def case(name):
 
 
 MUTATIONS = {
+    "tick with interrupts off": (
+        *(TARGET, "!READ_ONCE(target->due)", "{} || (ON && regs_irqs_disabled(regs))"),
+        *case("interrupts_off_share"),
+    ),
     "timer's mode filter": (
         *(TARGET, "pmu_timer_excludes(event, regs, guest)", FALSE),
         *case("user_mode_without_privilege"),
