@@ -9,13 +9,18 @@ from kseries.harness.bench import Bench
 from kseries.harness.table import Row
 from kseries.host import Failure
 
-from .deleg import OFF, ON, delegating
-
 ARCH = "riscv"
+FEATURES = "smcdeleg=on,ssccfg=on,smcsrind=on,sscsrind=on"
+ON = r"counter delegation: \d+ counters"
+OFF = "riscv_pmu_deleg=off"
 KIT = Path(__file__).parent.parent / "sse" / "kit"
 SCRIPT = "cp /share/sample_cost /share/pipe_trip .; ./sample_cost; ./pipe_trip counted"
 # It runs its loop without and with samples, each between the hints that the plugin watches for.
 WATCHED = "cp /share/sample_cost .; ./sample_cost 20000000"
+
+
+def delegating(bench: Bench) -> Bench:
+    return bench.on(features=",".join(filter(None, (bench.machine.features, FEATURES))))
 
 
 def run(bench: Bench, delegated: bool) -> dict[str, float]:

@@ -14,27 +14,18 @@ from kseries.host import read_log
 from tests.sse import kvm, lifecycle, sampling, sweep, tracers
 from tests.sse.common import COUNT, HOST, SAMPLE, counted, sampled
 
-FEATURES = "smcdeleg=on,ssccfg=on,smcsrind=on,sscsrind=on"
-ON = r"counter delegation: \d+ counters"
-OFF = "riscv_pmu_deleg=off"
+from .bench_deleg import OFF, ON, delegating
+
 SELFTESTS = "counter-deleg-selftests"
 FIRMWARES = "strict patched"
 # In place of firmware's calls, the PMU driver's path runs these.
 SWEPT = "riscv_pmu_deleg_load riscv_pmu_deleg_match __riscv_pmu_deleg_park"
 
 
-def delegating(bench):
-    return bench.on(features=",".join(filter(None, (bench.machine.features, FEATURES))))
-
-
 def was_on(bench):
     """In the last boot."""
     found = re.search(ON, read_log(bench.out / "logs" / f"{bench.name}.log"))
     return expect("delegation is on", found, found[0] if found else "")
-
-
-def labelled(label, results):
-    return [replace(result, name=f"{label}: {result.name}") for result in results]
 
 
 @test("deleg", RV64, EXACT | HOST, needs=SELFTESTS, also="patched")
@@ -83,7 +74,7 @@ def refused(bench):
             lines = re.findall("counter delegation: .*", outcome.console)
             said = len(lines) == 1 and reason in lines[0] if reason else not lines
             checks = [expect("log", said, " ".join(lines)), counted(outcome), sampled(outcome)]
-            yield from labelled(name, checks)
+            yield from (replace(check, name=f"{name}: {check.name}") for check in checks)
 
 
 @test("deleg-counts", RV64, EXACT | {"strict": ()}, full=True, also="patched")

@@ -3,7 +3,8 @@
 
 from kseries.harness.mutation import DROP, FALSE, TRUE, named
 
-from .deleg import delegating, whole_sweep
+from .bench_deleg import delegating
+from .deleg import whole_sweep
 
 DRIVER = "drivers/perf/riscv_pmu_deleg.c"
 
