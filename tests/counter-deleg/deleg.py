@@ -126,9 +126,10 @@ for name, how in {
     declare(name, *how)
 
 
-@test("deleg-sleep", DEBUG, EXACT, full=True)
+@test("deleg-sleep", DEBUG, EXACT | {"strict": ()}, full=True)
 def sleeping(bench):
     """An event counts and is sampled after a non-retentive idle state has lost its selector."""
+    # On Debian's QEMU, the counter goes on counting without it.
     state = lifecycle.IDLE_STATE + "&{/cpus/cpu@0} { cpu-idle-states = <&deep>; };"
     script = """work='sleep 1; perf bench sched pipe -l 5000 >/dev/null'
         perf record -q -a -e cycles -c 1000000 -- sh -c "$work"
