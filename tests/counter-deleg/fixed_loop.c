@@ -32,7 +32,7 @@ static void count(const char *name, uint64_t period)
 
 	asm volatile("1: addi %0, %0, -1\n bnez %0, 1b" : "+r" (loops));
 	if (read(event, &total, sizeof(total)) != sizeof(total) || total < LOOPS)
-		errx(1, "%s: the counter did not count", name);
+		errx(1, "%s: too few instructions", name);
 	close(event);
 	printf("figure: %s %lu\n", name, total);
 }

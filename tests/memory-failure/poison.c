@@ -30,14 +30,14 @@ static bool read_faults(char *at)
 	if (sigsetjmp(escape, 1))
 		return true;
 
-	return *(volatile char *)at != 'x';
+	return __atomic_load_n(at, __ATOMIC_RELAXED) != 'x';
 }
 
 static bool write_faults(char *at)
 {
 	if (sigsetjmp(escape, 1))
 		return true;
-	*(volatile char *)at = 'x';
+	__atomic_store_n(at, 'x', __ATOMIC_RELAXED);
 
 	return false;
 }

@@ -20,7 +20,7 @@
 #define SOURCES		16
 #define HINT_OPEN	"slti zero, zero, 0x5e0"
 #define HINT_CLOSE	"slti zero, zero, 0x5e1"
-#define FAR		(1ULL << 40)
+#define FAR		BIT_ULL(40)
 
 /* One page for each source */
 struct source {
@@ -254,6 +254,7 @@ static ssize_t landings_read(struct file *file, struct kobject *kobj,
 {
 	return memory_read_from_buffer(to, size, &at, landings, nr_landings * sizeof(*landings));
 }
+
 static const BIN_ATTR_RO(landings, 0);
 
 /* Under ACPI, no device of QEMU's wakes the machine. */
@@ -334,8 +335,8 @@ static int run(const char *line, const struct kernel_param *param)
 
 	if (inject(event, cpu))
 		return -EIO;
-	for (int ms = 0; ms < 3000 && !is_taken(number); ms += 10)
-		msleep(10);
+	for (int ms = 0; ms < 3000 && !is_taken(number); ms += 20)
+		msleep(20);
 
 	return 0;
 }

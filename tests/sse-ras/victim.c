@@ -19,7 +19,7 @@
 #define PAGE		4096
 #define PAGES		8
 #define BAD		5
-#define PRESENT		(1ULL << 63)
+#define PRESENT		0x8000000000000000
 #define FRAME_MASK	((1ULL << 55) - 1)
 
 static sigjmp_buf escape;
@@ -53,7 +53,7 @@ static void read_all(const char *who)
 		if (sigsetjmp(escape, 1))
 			printf(" code %d at %#lx shift %d", got.si_code, (char *)got.si_addr - area,
 			       got.si_addr_lsb);
-		else if (*(volatile char *)&area[page * PAGE + 8] != *who)
+		else if (__atomic_load_n(&area[page * PAGE + 8], __ATOMIC_RELAXED) != *who)
 			printf(" page %d has changed", page);
 	}
 	printf(" done\n");

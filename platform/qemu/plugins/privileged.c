@@ -57,7 +57,8 @@ static void translate(struct qemu_plugin_tb *block, void *data)
 			callback = on_csr;
 		else
 			continue;
-		qemu_plugin_register_vcpu_insn_exec_cb(insn, callback, QEMU_PLUGIN_CB_NO_REGS, NULL);
+		qemu_plugin_register_vcpu_insn_exec_cb(insn, callback, QEMU_PLUGIN_CB_NO_REGS,
+						       NULL);
 	}
 }
 
