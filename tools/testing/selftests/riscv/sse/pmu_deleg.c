@@ -85,7 +85,7 @@ TEST(guest_reads_scountovf)
 	const int illegal_instruction = 2;
 	struct vm vm;
 
-	if (system(CPU_HAS_SSCOFPMF))
+	if (system("grep -q _sscofpmf /proc/cpuinfo"))
 		SKIP(return, "needs Sscofpmf");
 	if (!vm_create(&vm, scountovf_code, scountovf_code_end))
 		SKIP(return, NO_KVM);
