@@ -20,7 +20,7 @@ WATCHED = "cp /share/sample_cost .; ./sample_cost 20000000"
 
 
 def delegating(bench: Bench) -> Bench:
-    return bench.on(features=",".join(filter(None, (bench.machine.features, FEATURES))))
+    return bench.with_features(FEATURES)
 
 
 def run(bench: Bench, delegated: bool) -> dict[str, float]:

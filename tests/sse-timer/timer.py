@@ -26,7 +26,7 @@ SBI_SSE, SBI_PMU, SBI_IPI = 0x535345, 0x504D55, 0x735049
 
 
 def without_sscofpmf(bench):
-    return bench.on(features=",".join(filter(None, (bench.machine.features, "sscofpmf=off"))))
+    return bench.with_features("sscofpmf=off")
 
 
 @contextlib.contextmanager

@@ -67,6 +67,10 @@ class Bench:
         machine["options"] = (*self.machine.options, *options)
         return replace(self, machine=replace(self.machine, **machine))
 
+    def with_features(self, features: str) -> Bench:
+        """This bench with more options for its CPU."""
+        return self.on(features=",".join(filter(None, (self.machine.features, features))))
+
     @contextlib.contextmanager
     def sharing(self, *files: Path) -> Iterator[tuple[Bench, Path]]:
         """This bench with a new folder at /share, and that folder, with copies of `files`."""
