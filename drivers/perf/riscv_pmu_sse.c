@@ -30,6 +30,7 @@
 #include <linux/delay.h>
 #include <linux/init.h>
 #include <linux/irq_work.h>
+#include <linux/jump_label.h>
 #include <linux/kstrtox.h>
 #include <linux/percpu.h>
 #include <linux/perf/riscv_pmu.h>
@@ -225,12 +226,19 @@ static bool pmu_sse_overflowed(unsigned long scountovf, unsigned int idx)
 	return scountovf & BIT(pmu_sse_counters[idx].csr - CSR_CYCLE);
 }
 
+/* The event is KVM's own. scountovf reads as zero or traps, and no overflow is swallowed. */
+static DEFINE_STATIC_KEY_FALSE(pmu_sse_in_guest);
+
 /* Has a running counter overflowed without the handler being called? */
 static bool pmu_sse_overflow_swallowed(struct cpu_hw_events *cpuc)
 {
-	unsigned long overflowed = csr_read(CSR_SCOUNTOVF);
+	unsigned long overflowed;
 	unsigned int idx;
 
+	if (static_branch_unlikely(&pmu_sse_in_guest))
+		return false;
+
+	overflowed = csr_read(CSR_SCOUNTOVF);
 	if (likely(!overflowed))
 		return false;
 
@@ -494,7 +502,8 @@ static int pmu_sse_handler(u32 id, void *arg, struct pt_regs *regs)
 	/* Starting and stopping edit scounteren, which may hold a KVM guest's value. */
 	scounteren = csr_read(CSR_SCOUNTEREN);
 	pmu_sse_pause(cpuc);
-	overflowed = csr_read(CSR_SCOUNTOVF);
+	/* Without the OF bits, the counts alone tell which samples are due. */
+	overflowed = static_branch_unlikely(&pmu_sse_in_guest) ? ~0UL : csr_read(CSR_SCOUNTOVF);
 	riscv_pmu_sse_watchdog_excuse();
 
 	for (unsigned long used = cpuc->used_hw_ctrs[0]; used; used &= used - 1) {
@@ -654,6 +663,11 @@ int riscv_pmu_sse_setup(struct riscv_pmu *pmu, const union sbi_pmu_ctr_info *cou
 
 	event = sse_event_register(SBI_SSE_EVENT_LOCAL_PMU_OVERFLOW, SSE_PRIORITY_PMU,
 				   pmu_sse_handler, pmu);
+	if (event == ERR_PTR(-EOPNOTSUPP) && sse_provider_is_kvm()) {
+		static_branch_enable(&pmu_sse_in_guest);
+		event = sse_event_register(SBI_SSE_EVENT_KVM_PMU_OVERFLOW, SSE_PRIORITY_PMU,
+					   pmu_sse_handler, pmu);
+	}
 	if (IS_ERR(event))
 		return pmu_sse_fall_back(PTR_ERR(event));
 

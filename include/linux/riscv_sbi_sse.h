@@ -65,6 +65,7 @@ struct sse_sharer {
 #ifdef CONFIG_RISCV_SBI_SSE
 
 #include <asm/sbi.h>
+#include <asm/sse_kvm.h>
 
 bool sse_local_mask(void);
 void sse_local_unmask(bool masked);

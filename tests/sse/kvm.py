@@ -30,8 +30,8 @@ CUT_SHORT = dict.fromkeys(("memslot_perf_test", "mmu_stress_test", "rseq_test"),
 SAMPLE = "perf record -q -a -g -e cycles:HG -F 999 -o /dev/null --"
 
 
-def build(kernel):
-    """Returns the folder that holds the programs, and their paths in it."""
+def build(kernel, *only):
+    """Builds `only`, or all. Returns the folder that holds the programs, and their paths in it."""
     out = f"{kernel.box['build']}/kvm-selftests"
     folder = kernel.folder / "kvm-selftests"
     folder.mkdir(exist_ok=True)
@@ -39,6 +39,7 @@ def build(kernel):
         "Building the KVM selftests",
         *("-C", "tools/testing/selftests/kvm", f"OUTPUT={out}"),
         *(kernel.khdr_includes, f"LINUX_HDR_PATH={kernel.headers}"),
+        *(f"{out}/{name}" for name in only),
     )
     files = [path for path in folder.rglob("*") if path.is_file() and path.stat().st_mode & 1]
     return folder, sorted(path.relative_to(folder) for path in files)

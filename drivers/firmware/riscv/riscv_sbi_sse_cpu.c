@@ -160,7 +160,7 @@ static void sse_cpu_restore(void)
 	}
 }
 
-static const u32 sse_standard_ids[] = {
+static const u32 sse_known_ids[] = {
 	SBI_SSE_EVENT_LOCAL_HIGH_PRIO_RAS,
 	SBI_SSE_EVENT_LOCAL_DOUBLE_TRAP,
 	SBI_SSE_EVENT_GLOBAL_HIGH_PRIO_RAS,
@@ -169,6 +169,8 @@ static const u32 sse_standard_ids[] = {
 	SBI_SSE_EVENT_GLOBAL_LOW_PRIO_RAS,
 	SBI_SSE_EVENT_LOCAL_SOFTWARE,
 	SBI_SSE_EVENT_GLOBAL_SOFTWARE,
+	SBI_SSE_EVENT_KVM_NMI,
+	SBI_SSE_EVENT_KVM_PMU_OVERFLOW,
 };
 
 /*
@@ -177,12 +179,14 @@ static const u32 sse_standard_ids[] = {
  */
 static void sse_reclaim(u32 global)
 {
-	for (int i = 0; i < ARRAY_SIZE(sse_standard_ids); i++) {
-		if ((sse_standard_ids[i] & SBI_SSE_EVENT_GLOBAL) != global)
+	for (int i = 0; i < ARRAY_SIZE(sse_known_ids); i++) {
+		if ((sse_known_ids[i] & SBI_SSE_EVENT_GLOBAL) != global)
+			continue;
+		if ((sse_known_ids[i] & SBI_SSE_EVENT_PLATFORM) && !sse_provider_is_kvm())
 			continue;
 
-		sbi_sse_call(SBI_EXT_SSE_DISABLE, sse_standard_ids[i], 0, 0, 0);
-		sbi_sse_call(SBI_EXT_SSE_UNREGISTER, sse_standard_ids[i], 0, 0, 0);
+		sbi_sse_call(SBI_EXT_SSE_DISABLE, sse_known_ids[i], 0, 0, 0);
+		sbi_sse_call(SBI_EXT_SSE_UNREGISTER, sse_known_ids[i], 0, 0, 0);
 	}
 }
 
@@ -191,7 +195,7 @@ static void sse_reclaim_local(void *unused)
 	sse_hart_mask();
 
 	/* The old kernel may have died in a handler, and been unable to leave it. */
-	for (int i = 0; i < ARRAY_SIZE(sse_standard_ids); i++)
+	for (int i = 0; i < ARRAY_SIZE(sse_known_ids); i++)
 		sse_abandon_running();
 
 	sse_reclaim(0);
@@ -441,7 +445,8 @@ static int __init sse_start(void)
 	atomic_t failures = ATOMIC_INIT(0);
 	int dead, err;
 
-	if (is_kdump_kernel()) {
+	/* A VMM that does not know SSE resets a guest, but not its events. */
+	if (is_kdump_kernel() || sse_provider_is_kvm()) {
 		on_each_cpu(sse_reclaim_local, NULL, true);
 		sse_reclaim(SBI_SSE_EVENT_GLOBAL);
 	}

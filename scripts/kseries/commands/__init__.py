@@ -24,6 +24,7 @@ VARIABLES = {
     "PACKAGES": "more Debian packages for the guest",
     "CPU": "QEMU's -cpu",
     "QEMU": "repaired lets events interrupt KVM guests; strict also shows missing fences (RV64)",
+    "NESTED": "1 runs the guest under KVM, with SSE from KVM, inside the emulated machine (RV64)",
     "STRICT": "changes to the strict QEMU, such as 'asid-bits=0,pmu-skid=200'",
     "QEMU_ARGS": "more arguments for QEMU, quoted as in a shell",
     "APPEND": "more kernel arguments",

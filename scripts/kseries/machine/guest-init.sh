@@ -38,7 +38,14 @@ if [ -d /proc/sys/net/ipv4 ]; then
 fi
 cd /tmp || exit
 
-if [ -e $job/command ]; then
+terminal=/dev/$(cat /sys/class/tty/console/active)
+if [ "${role-}" = host ]; then
+	# The guest of KVM runs this script too, and records the status.
+	mkdir /run/root
+	mount --bind / /run/root
+	sh $job/vmm <>"$terminal" >&0 2>&0
+	busybox poweroff -f
+elif [ -e $job/command ]; then
 	# A pipe, so that ">/dev/stderr" truncates nothing. Standard output cannot
 	# be one: perf record would write its data there instead of to perf.data.
 	mkfifo /run/stderr
@@ -56,7 +63,7 @@ if [ -e $job/command ]; then
 	wait "$err"
 else
 	echo "Selftests are in /kselftests. Leave the shell to power off."
-	setsid -w -c bash <>"/dev/$(cat /sys/class/tty/console/active)" >&0 2>&0
+	setsid -w -c bash <>"$terminal" >&0 2>&0
 	status=$?
 fi
 

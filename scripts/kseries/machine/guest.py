@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..host import Argv, Failure, capture, encode, read_log, read_source, roots, spawn, tail
-from . import firmware, loaders, qemu
+from . import firmware, loaders, nested, qemu
 from .build import Kernel
 from .options import Machine
 
@@ -39,20 +39,29 @@ class Outcome:
         return {name.strip(): float(value) for name, value in lines}
 
 
-def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell: bool) -> Argv:
-    arch = kernel.variant.arch
+def kernel_arguments(kernel: Kernel, machine: Machine) -> str:
     # QEMU has one cycle counter per hart, which a perf-based watchdog would hold.
     append = f"console={kernel.arch.console} earlycon panic=-1 nmi_watchdog=0"
+    if not kernel.has_programs:
+        return f"{append} kunit.enable=1 kunit_shutdown=poweroff {machine.append}"
+    append += f" root=root rootfstype=9p rootflags={NINE_P},cache=loose ro init=/bin/sh"
+    append += f' {machine.append} -- -c "mount -t tmpfs mnt /mnt; mkdir /mnt/job;'
+    return f'{append} mount -t 9p -o {NINE_P} job /mnt/job && exec sh /mnt/job/init"'
+
+
+def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell: bool) -> Argv:
+    arch = kernel.variant.arch
+    inner = kernel_arguments(kernel, machine)
+    if machine.nested is not None:
+        machine = nested.host(kernel, machine)
     shares: dict[str, Path] = {}
     if kernel.has_programs:
         root = roots.guest(kernel.arch.debian, machine.packages)
         shares = {"root": root, "job": job, "kernel": kernel.payload}
         shares |= {"share": machine.share} if machine.share else {}
-        append += f" root=root rootfstype=9p rootflags={NINE_P},cache=loose ro init=/bin/sh"
-        append += f' {machine.append} -- -c "mount -t tmpfs mnt /mnt; mkdir /mnt/job;'
-        append += f' mount -t 9p -o {NINE_P} job /mnt/job && exec sh /mnt/job/init"'
-    else:
-        append += f" kunit.enable=1 kunit_shutdown=poweroff {machine.append}"
+    if machine.nested is not None:
+        nested.write_vmm(job, image, inner, shares, machine.nested)
+        image = kernel.image
 
     strict = [] if machine.strict is None else qemu.strict_options(machine.strict)
     rv64 = arch == "riscv"
@@ -87,7 +96,7 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
     argv += ["-icount", "shift=0,sleep=off"] if machine.icount else []
     argv += ["-bios", box["firmware"]] if "firmware" in files else []
     argv += ["-dtb", box["dtb"]] if machine.dtb else []
-    argv += ["-append", append]
+    argv += ["-append", kernel_arguments(kernel, machine)]
     argv += ["-chardev", (console if shell else f"file,path={box['job']}/console") + ",id=console"]
     argv += ["-serial", "chardev:console"]
     if machine.disk:
@@ -155,6 +164,7 @@ def boot(
     """Run `command`, or a shell on the terminal. Any trouble in the kernel is a Failure.
 
     An `abrupt` command stops the machine itself. Lines that match `expected` are no trouble.
+    On a nested machine, `image` is for the guest, and the host boots `kernel`.
     """
     logs = kernel.tree.project / "out" / "logs"
     logs.mkdir(parents=True, exist_ok=True)

@@ -82,6 +82,8 @@ class Machine:
     repaired_qemu: bool = False
     # Use the strict QEMU, with these changes to its switches.
     strict: tuple[str, ...] | None = None
+    # Run under KVM, inside the emulated machine. This is shell code that goes before the VMM.
+    nested: str | None = None
     # Stop before the first instruction, and wait for gdb on a socket in the kernel's build folder.
     stopped: bool = False
     # Files in platform/qemu/plugins/, each as "name,argument,...". They need the repaired QEMU.
@@ -109,4 +111,5 @@ class Machine:
             share=settings.path("SHARE", folder=True),
             repaired_qemu=emulator == "repaired",
             strict=strict(emulator == "strict"),
+            nested="" if settings.flag("NESTED") else None,
         )
