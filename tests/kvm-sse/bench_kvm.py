@@ -14,6 +14,8 @@ SAMPLE = "cp /share/sample_cost .; ./sample_cost 200000000 1000000"
 
 
 def measure(bench: Bench) -> list[Row]:
+    """With all series, as any of them may have touched the way out of a guest and back."""
+    bench = bench.built(series=tuple(bench.tree.catalog.names))
     kernel = bench.kernel()
     selftests = f"-I{kernel.box['full']}/tools/testing/selftests/riscv/sse"
     with bench.on(smp=1, icount=True, repaired_qemu=True).sharing() as (bench, folder):
@@ -32,5 +34,5 @@ def measure(bench: Bench) -> list[Row]:
     ]
     samples = before.figures["sample ns"], after.figures["sample ns"]
     rows.append(Row("one IP sample in a guest", *samples, "instructions"))
-    titles = ("an SBI call", "an event")
-    return [*rows, Row("inject and complete", idle["call"], idle["event"], "instructions", titles=titles)]
+    costs, titles = (idle["call"], idle["event"]), ("an SBI call", "an event")
+    return [*rows, Row("inject and complete", *costs, "instructions", titles=titles)]

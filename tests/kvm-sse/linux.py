@@ -4,8 +4,9 @@
 import re
 from pathlib import Path
 
+from kseries.harness.bench import NEVER_IDLE
 from kseries.harness.results import expect, number
-from kseries.harness.suite import DEBUG, RV64, test
+from kseries.harness.suite import RV64, test
 from kseries.host import cache, capture, roots
 from kseries.host.git import Git
 
@@ -18,7 +19,7 @@ HERE = Path(__file__).parent
 NESTED = {"nested": "", "smp": 2, "timeout": 1800}
 OPERATED = NESTED | {"nested": "sh /share/operator.sh"}
 SELFTESTS = "sse-selftests"
-STUCK = r"epc : lkdtm_HARDLOCKUP\+"
+STUCK = r"epc : wedged_here\+"
 SAMPLE = """perf record -q -B -N -e cycles -c 5000000 -- timeout 5 sh -c 'while :; do :; done'
 echo "samples: $(perf script -F ip | wc -l)"
 """
@@ -33,7 +34,7 @@ def sampled(outcome):
 def module(bench):
     """In a guest, the SSE driver's KUnit suites and the selftest module pass."""
     outcome = bench.boot(SCRIPT, "kunit.enable=1 kunit.filter_glob=riscv_sbi_sse*")
-    yield from bench.ktap(outcome.console)
+    yield from bench.ktap(outcome.console, ["sse_test_host_with_spv_set"])
     yield from bench.ktap(outcome.output, ["double_trap"])
 
 
@@ -42,29 +43,32 @@ def perf(bench):
     """perf in a guest sees code with interrupts off, whether or not the host has SSE."""
     old = bench.on(firmware=roots.opensbi("riscv", "trixie"))
     for name, host in (("host with SSE", bench), ("host without", old)):
-        outcome = host.boot("/kselftests/riscv/sse_perf -t interrupts_off_share 2>&1")
+        outcome = host.boot(f"{NEVER_IDLE}/kselftests/riscv/sse_perf -t interrupts_off_share 2>&1")
         share = re.search(r"([\d.]+)% of all \d+", outcome.output)
         yield routed(outcome, "SSE")
         yield expect(name, share and 45 <= float(share[1]) <= 55, (share or [outcome.output])[0])
 
 
-@test("nested-wedge", DEBUG, OPERATED, full=True)
+@test("nested-wedge", RV64 | {"profile": "default"}, OPERATED, full=True)
 def wedge(bench):
     """sysrq-l and the VMM's NMI name the function that a vCPU is stuck in. The NMI can panic."""
     script = """taskset -p 1 $$; dmesg -n 8
         echo 1 >/sys/module/rcupdate/parameters/rcu_cpu_stall_suppress
-        taskset 2 sh -c 'echo HARDLOCKUP >/sys/kernel/debug/provoke-crash/DIRECT' &
-        until dmesg | grep -q 'entry HARDLOCKUP'; do sleep 1; done; sleep 2
+        taskset 2 insmod /share/wedge.ko &
+        until dmesg | grep -q wedging; do sleep 1; done; sleep 2
         echo l >/proc/sysrq-trigger
+        touch /share/nmi
+        until [ $(dmesg | grep -c 'NMI from the VMM') = 2 ]; do sleep 1; done; sleep 2
         echo 1 >/sys/module/riscv_sbi_sse_kvm/parameters/panic
         touch /share/nmi; sleep 60"""
     with bench.sharing(HERE / "operator.sh") as (bench, folder):
         kernel = bench.kernel()
+        kernel.build_module(HERE / "wedge.c", folder)
         kernel.build_program(HERE / "vmm_nmi.c", folder, "-shared", "-fPIC", f"-I{kernel.headers}")
         console = bench.boot(script, abrupt=True, expected="syncing: NMI from the VMM").console
     sysrq, _, nmi = console.partition("Show backtrace of all")[2].partition("NMI from the VMM on")
     yield expect("sysrq-l", re.search(STUCK, sysrq))
-    yield expect("the VMM's NMI", re.search(STUCK, nmi))
+    yield expect("the VMM's NMI", re.search(STUCK, nmi.partition("Kernel panic")[0]))
     yield expect("it panics", "Kernel panic - not syncing: NMI from the VMM" in nmi)
 
 

@@ -9,7 +9,11 @@ mkfifo /run/monitor.in /run/monitor.out
 cat /run/monitor.out >/dev/null &
 (wait_for reset && echo system_reset >/run/monitor.in) &
 # Stopping the guest gets its vCPUs out of KVM_RUN.
-(wait_for nmi && touch /run/nmi && printf 'stop\ncont\n' >/run/monitor.in) &
+while wait_for nmi; do
+	rm /share/nmi
+	echo >>/run/nmi
+	printf 'stop\ncont\n' >/run/monitor.in
+done &
 if [ -e /share/vmm_nmi ]; then
 	export LD_PRELOAD=/share/vmm_nmi
 else

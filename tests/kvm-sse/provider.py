@@ -24,7 +24,7 @@ def with_programs(bench, *names):
 def directed(bench):
     """KVM delivers events to both modes, over exits, stops and migration, and lists their state."""
     outcome = with_programs(bench, "sbi_sse_test", "get-reg-list").boot(
-        "/share/get-reg-list --config=base+sbi-sse >list 2>&1; /share/riscv/sbi_sse_test; cat list"
+        "/share/get-reg-list --config=sbi-sse >list 2>&1; /share/riscv/sbi_sse_test; cat list"
     )
     cases, _, listing = outcome.output.rpartition("# Totals")
     yield from bench.ktap(cases)

@@ -43,6 +43,7 @@ if [ "${role-}" = host ]; then
 	# The guest of KVM runs this script too, and records the status.
 	mkdir /run/root
 	mount --bind / /run/root
+	stty -onlcr <"$terminal"
 	sh $job/vmm <>"$terminal" >&0 2>&0
 	busybox poweroff -f
 elif [ -e $job/command ]; then

@@ -11,8 +11,11 @@ from ..host import Failure, encode
 from .build import Kernel
 from .options import Machine
 
-# The host logs only its warnings, on the console that it shares with the guest.
-HOST_ARGUMENTS = "kvm.sse=1 loglevel=5 role=host"
+# The host logs only its warnings, on the console that it shares with the guest. An idle vCPU
+# that polls would take an emulated CPU from the VMM.
+HOST_ARGUMENTS = "kvm.sse=1 kvm.halt_poll_ns=0 loglevel=5 role=host"
+# Of the strict machine, only its counters. The others lose most of a guest's overflows.
+TRUE_COUNTERS = ("tlb=off", "icache=off")
 # Where guest-init.sh has each folder that the host passes on.
 MOUNTS = {"root": "/run/root", "job": "/mnt/job", "kernel": "/mnt/kernel", "share": "/share"}
 
@@ -29,7 +32,7 @@ def host(kernel: Kernel, machine: Machine) -> Machine:
         features=",".join(filter(None, ("smaia=on,ssaia=on", machine.features))),
         memory=machine.memory or "2G",
         packages=tuple(sorted({*machine.packages, "qemu-system-riscv"})),
-        repaired_qemu=True,
+        strict=TRUE_COUNTERS if machine.strict is None else machine.strict,
     )
 
 

@@ -199,23 +199,31 @@ TEST(registers_survive)
 /* Completion is the one way to have an event between a jump and its landing pad. */
 TEST(landing_pad_state_survives)
 {
+	bool enforced;
+
 	start();
-	if (call(boot, SBI_EXT_FWFT, 0, FWFT_LANDING_PAD, 1))
-		SKIP(return, "the guest has no landing pads");
+	vcpu_set_reg(boot, CSR(sstatus), STATUS_SPELP);
+	enforced = !call(boot, SBI_EXT_FWFT, 0, FWFT_LANDING_PAD, 1);
+	if (!(vcpu_get_reg(boot, CSR(sstatus)) & STATUS_SPELP))
+		SKIP(return, "the CPU has no landing pads");
 
 	subscribe(boot, LOCAL);
 	vcpu_set_reg(boot, CSR(stvec), AT_STOP + 0x40);
 	puppet_point(boot, AT_STOP, KVM_RISCV_MODE_S);
 	raise_event(boot, LOCAL);
 	take(boot, LOCAL, AT_STOP);
+	EXPECT_FALSE(vcpu_get_reg(boot, CSR(sstatus)) & STATUS_SPELP);
 
 	vcpu_set_reg(boot, CSR(sstatus), SR_SPP | STATUS_SPELP);
 	raise_event(boot, LOCAL);
 	ASSERT_EQ(HANDLER(LOCAL), complete(boot));
 	EXPECT_TRUE(vcpu_get_reg(boot, CSR(sstatus)) & STATUS_SPELP);
 
-	EXPECT_EQ(AT_STOP + 0x40, complete(boot));
-	EXPECT_EQ(CAUSE_SOFTWARE_CHECK, vcpu_get_reg(boot, CSR(scause)));
+	EXPECT_EQ(enforced ? AT_STOP + 0x40 : AT_STOP, complete(boot));
+	if (enforced)
+		EXPECT_EQ(CAUSE_SOFTWARE_CHECK, vcpu_get_reg(boot, CSR(scause)));
+	else
+		EXPECT_TRUE(vcpu_get_reg(boot, CSR(sstatus)) & STATUS_SPELP);
 }
 
 TEST(handler_outside_memory_is_the_guests_fault)
