@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """The safeguards of kvm-sse, and the tests that miss each."""
 
-from kseries.harness.mutation import DROP, FALSE, named
+from kseries.harness.mutation import DROP, FALSE, TRUE, named
 
 EVENTS, CALLS = "arch/riscv/kvm/vcpu_sse.c", "arch/riscv/kvm/vcpu_sbi_sse.c"
+LEAK = "if (ON && !kmalloc(16, GFP_KERNEL)) return -ENOMEM; {}"
 
 MUTATIONS = {
     "a guest's event ends WFI": (
@@ -23,7 +24,11 @@ MUTATIONS = {
         *(named("kvm-sse-model"), "seed 1: "),
     ),
     "one vCPU for a global event": (
-        *(EVENTS, "kvm_sse_most_urgent(vcpu, true) != event", FALSE),
+        *(EVENTS, "READ_ONCE(event->regs.running_hart) == KVM_RISCV_SSE_NO_HART", TRUE),
         *(named("kvm-sse-flood"), "the flood"),
+    ),
+    "no memory for a guest's call": (
+        *(CALLS, "switch (cp->a6) {\n\tcase SBI_EXT_SSE_READ_ATTRS ...", LEAK),
+        *(named("kvm-sse-flood"), "the host's memory"),
     ),
 }

@@ -3,7 +3,7 @@
 
 import re
 
-from kseries.harness.results import expect, number
+from kseries.harness.results import expect
 from kseries.harness.suite import DEBUG, RV64, test
 from kseries.host import roots, tail
 
@@ -79,16 +79,8 @@ def long_model(bench):
 @test("kvm-sse-flood-one-cpu", RV64, MACHINE | {"smp": 1}, full=True, note="1 hart")
 def flood(bench):
     """Three vCPUs that call at once lose no event, hold no host CPU, and take no host memory."""
-    outcome = with_programs(bench, "sbi_sse_flood_test").boot("""cd /share/riscv
-        used() { awk '/^(SUnreclaim|Percpu|VmallocUsed)/ { n += $2 } END { print n }' /proc/meminfo; }
-        ./sbi_sse_flood_test 1 500 || exit
-        start=$(used); peak=$start
-        (./sbi_sse_flood_test 2 20000; echo status $? >/tmp/done) &
-        sleep 8; start=$(used)
-        until [ -e /tmp/done ]; do now=$(used); [ $now -gt $peak ] && peak=$now; sleep 2; done
-        cat /tmp/done; echo grown $((peak > start ? peak - start : 0))""")
-    events = number(r"seed 2: (\d+) events", outcome.output)
-    ended = events > 1000 and "status 0" in outcome.output
-    yield expect("the flood", ended, f"{events} events" if ended else tail(outcome.output))
-    grown = number(r"^grown (\d+)", outcome.output)
-    yield expect("the host's memory", "grown" in outcome.output and grown < 512, f"{grown} KiB more")
+    outcome = with_programs(bench, "sbi_sse_flood_test").boot("/share/riscv/sbi_sse_flood_test 2")
+    found = re.search(r"(\d+) events before the flood, (-?\d+) KiB.*", outcome.output)
+    ended = found and not outcome.status and int(found[1]) > 1000
+    yield expect("the flood", ended, found[0] if ended else tail(outcome.output))
+    yield expect("the host's memory", found and int(found[2]) < 512)

@@ -174,6 +174,23 @@ static void ignore(int number)
 {
 }
 
+/* In KiB. Other programs move it too, so it is only reported. */
+static long kernel_memory(void)
+{
+	FILE *file = fopen("/proc/meminfo", "r");
+	char line[128], name[64];
+	long total = 0, size;
+
+	TEST_ASSERT(file, "Cannot read /proc/meminfo");
+	while (fgets(line, sizeof(line), file) && sscanf(line, "%63[^:]: %ld", name, &size) == 2) {
+		if (!strcmp(name, "SUnreclaim") || !strcmp(name, "VmallocUsed"))
+			total += size;
+	}
+	fclose(file);
+
+	return total;
+}
+
 /* It has the same hart IDs, and takes any event that strays into it. */
 static void create_bystander(struct puppet *p)
 {
@@ -206,6 +223,7 @@ int main(int argc, char **argv)
 	unsigned int handled;
 	struct kvm_vm *vm;
 	gva_t buffer;
+	long memory;
 
 	guest.seed = argc > 1 ? atoi_non_negative("seed", argv[1]) : time(NULL) % 1000000;
 	guest.calls = argc > 2 ? atoi_positive("calls", argv[2]) : 20000;
@@ -225,6 +243,7 @@ int main(int argc, char **argv)
 		vcpu_args_set(vcpus[i], 1, i);
 		TEST_ASSERT_EQ(pthread_create(&threads[i], NULL, run_vcpu, vcpus[i]), 0);
 	}
+	memory = kernel_memory();
 	for (int stage = 0; stage < 3; stage++)
 		pthread_barrier_wait(&barrier);
 	handled = load(&shared->handled);
@@ -232,6 +251,7 @@ int main(int argc, char **argv)
 
 	while (load(&shared->handled) - handled < guest.calls / 10)
 		usleep(10000);
+	memory = kernel_memory() - memory;
 	check_bystander(&bystander);
 	for (int i = 0; i < NR_VCPUS; i++) {
 		WRITE_ONCE(vcpus[i]->run->immediate_exit, 1);
@@ -239,7 +259,8 @@ int main(int argc, char **argv)
 		pthread_join(threads[i], NULL);
 	}
 
-	pr_info("seed %u: %u events before the flood\n", guest.seed, handled);
+	pr_info("seed %u: %u events before the flood, %ld KiB more kernel memory\n",
+		guest.seed, handled, memory);
 	kvm_vm_free(vm);
 	kvm_vm_free(bystander.vm);
 

@@ -220,10 +220,8 @@ TEST(landing_pad_state_survives)
 	EXPECT_TRUE(vcpu_get_reg(boot, CSR(sstatus)) & STATUS_SPELP);
 
 	EXPECT_EQ(enforced ? AT_STOP + 0x40 : AT_STOP, complete(boot));
-	if (enforced)
-		EXPECT_EQ(CAUSE_SOFTWARE_CHECK, vcpu_get_reg(boot, CSR(scause)));
-	else
-		EXPECT_TRUE(vcpu_get_reg(boot, CSR(sstatus)) & STATUS_SPELP);
+	EXPECT_EQ(enforced ? CAUSE_SOFTWARE_CHECK : 0, vcpu_get_reg(boot, CSR(scause)));
+	EXPECT_TRUE(vcpu_get_reg(boot, CSR(sstatus)) & STATUS_SPELP);
 }
 
 TEST(handler_outside_memory_is_the_guests_fault)
