@@ -7,7 +7,8 @@
 #define KVM_SSE_NR_REGS		(sizeof(struct kvm_riscv_sbi_sse) / sizeof(unsigned long))
 #define KVM_SSE_FIRST_EVENT	KVM_REG_RISCV_SBI_SSE_REG(local_high_ras)
 
-static_assert(KVM_SSE_NR_REGS == KVM_SSE_FIRST_EVENT + KVM_SSE_NR_EVENTS * KVM_SSE_EVENT_WORDS);
+static_assert(sizeof(struct kvm_riscv_sbi_sse) ==
+	      (KVM_SSE_FIRST_EVENT + KVM_SSE_NR_EVENTS * KVM_SSE_EVENT_WORDS) * sizeof(long));
 
 unsigned long kvm_riscv_vcpu_sse_num_regs(struct kvm_vcpu *vcpu)
 {

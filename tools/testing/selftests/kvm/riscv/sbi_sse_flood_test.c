@@ -29,32 +29,37 @@ static struct shared {
 	unsigned long *buffer;
 } guest;
 
-void sse_entry(void);
-void sse_handler(unsigned long hart, unsigned long event);
+static void sse_handler(unsigned long me, unsigned long event);
+
+#define EACH_REGISTER(op)							\
+	"	.set	.Loffset, 0\n"						\
+	"	.irp	reg, ra, t0, t1, t2, t3, t4, t5, t6, a0, a1, a2, a3, a4, a5\n"	\
+	"	" op "	\\reg, .Loffset(sp)\n"					\
+	"	.set	.Loffset, .Loffset + 8\n"				\
+	"	.endr\n"
 
 /* The guest never leaves S-mode, so a handler can use the stack that it finds. */
-asm(".pushsection .text\n"
-    ".macro each_register op\n"
-    "	.set offset, 0\n"
-    "	.irp reg, ra, t0, t1, t2, t3, t4, t5, t6, a0, a1, a2, a3, a4, a5\n"
-    "	\\op \\reg, offset(sp)\n"
-    "	.set offset, offset + 8\n"
-    "	.endr\n"
-    ".endm\n"
-    ".balign 4\n"
-    "sse_entry:\n"
-    "	addi sp, sp, -112\n"
-    "	each_register sd\n"
-    "	mv a0, a6\n"
-    "	mv a1, a7\n"
-    "	call sse_handler\n"
-    "	each_register ld\n"
-    "	addi sp, sp, 112\n"
-    "	li a6, 6\n"
-    "	li a7, " __stringify(SBI_EXT_SSE) "\n"
-    "	ecall\n"
-    "	unimp\n"
-    ".popsection");
+static noinline unsigned long entry_point(void)
+{
+	unsigned long address;
+
+	asm volatile("	lla	%0, 1f\n"
+		     "	j	2f\n"
+		     "1:	addi	sp, sp, -112\n"
+		     EACH_REGISTER("sd")
+		     "	mv	a0, a6\n"
+		     "	mv	a1, a7\n"
+		     "	call	%1\n"
+		     EACH_REGISTER("ld")
+		     "	addi	sp, sp, 112\n"
+		     "	li	a6, %2\n"
+		     "	li	a7, %3\n"
+		     "	ecall\n"
+		     "2:"
+		     : "=r" (address) : "i" (sse_handler), "i" (COMPLETE), "i" (SBI_EXT_SSE));
+
+	return address;
+}
 
 static long sse(int fid, int event, unsigned long a1, unsigned long a2, unsigned long a3)
 {
@@ -86,7 +91,7 @@ static void random_call(unsigned int me)
 		    guest.buffer_gpa + slot * sizeof(long));
 		break;
 	case REGISTER:
-		sse(fid, event, (unsigned long)sse_entry, event, 0);
+		sse(fid, event, entry_point(), event, 0);
 		break;
 	case COMPLETE:
 		sse(ENABLE, event, 0, 0, 0);
@@ -102,7 +107,7 @@ static void random_call(unsigned int me)
 	}
 }
 
-void sse_handler(unsigned long me, unsigned long event)
+static void sse_handler(unsigned long me, unsigned long event)
 {
 	unsigned int slot = event == GLOBAL ? NR_VCPUS : me;
 
@@ -128,7 +133,7 @@ static void guest_code(unsigned int me)
 {
 	guest.rng[me] = new_kvm_random_state(guest.seed * NR_VCPUS + me + 1);
 	for (int event = LOCAL; event <= (me ? LOCAL : GLOBAL); event++) {
-		GUEST_ASSERT_EQ(sse(REGISTER, event, (unsigned long)sse_entry, event, 0), 0);
+		GUEST_ASSERT_EQ(sse(REGISTER, event, entry_point(), event, 0), 0);
 		GUEST_ASSERT_EQ(sse(ENABLE, event, 0, 0, 0), 0);
 	}
 	GUEST_SYNC(0);

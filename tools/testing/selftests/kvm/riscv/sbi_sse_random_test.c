@@ -277,9 +277,11 @@ static long model_call(struct hart *hart)
 	if (fid == COMPLETE)
 		return 0;
 	if (fid == UNMASK || fid == MASK) {
-		if (hart->unmasked == (fid == UNMASK))
-			return fid == UNMASK ? SBI_ERR_ALREADY_STARTED : SBI_ERR_ALREADY_STOPPED;
-		hart->unmasked = fid == UNMASK;
+		bool unmask = fid == UNMASK;
+
+		if (hart->unmasked == unmask)
+			return unmask ? SBI_ERR_ALREADY_STARTED : SBI_ERR_ALREADY_STOPPED;
+		hart->unmasked = unmask;
 		return 0;
 	}
 	if (n < 0)

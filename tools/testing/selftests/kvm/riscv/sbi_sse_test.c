@@ -39,19 +39,20 @@ static void __prepare(struct kvm_vcpu *vcpu, long ext, long fid, const unsigned 
 	puppet_point(vcpu, AT_ECALL, KVM_RISCV_MODE_S);
 }
 
-#define prepare(vcpu, ext, fid, ...) \
-	__prepare(vcpu, ext, fid, (unsigned long[6]){ __VA_ARGS__ })
+#define ARGS(...)			((unsigned long [6]) { __VA_ARGS__ })
+#define prepare(vcpu, ext, fid, ...)	__prepare(vcpu, ext, fid, ARGS(__VA_ARGS__))
 
-/* Run a prepared call that has to return, and return its error. */
-static long finish(struct kvm_vcpu *vcpu)
+/* Make a call that has to return, and return its error. */
+static long __call(struct kvm_vcpu *vcpu, long ext, long fid, const unsigned long *args)
 {
+	__prepare(vcpu, ext, fid, args);
 	TEST_ASSERT_EQ(puppet_run(vcpu), AFTER_CALL);
 
 	return vcpu_get_reg(vcpu, GPR(a0));
 }
 
-#define call(vcpu, ...)		(prepare(vcpu, __VA_ARGS__), finish(vcpu))
-#define sse(vcpu, ...)		TEST_ASSERT_EQ(call(vcpu, SBI_EXT_SSE, __VA_ARGS__), 0)
+#define call(vcpu, ext, fid, ...)	__call(vcpu, ext, fid, ARGS(__VA_ARGS__))
+#define sse(vcpu, ...)			TEST_ASSERT_EQ(call(vcpu, SBI_EXT_SSE, __VA_ARGS__), 0)
 
 static void set_attr(struct kvm_vcpu *vcpu, int event, int attr, unsigned long value)
 {
