@@ -5,29 +5,20 @@ import re
 from pathlib import Path
 
 from kseries.harness.bench import NEVER_IDLE
-from kseries.harness.results import expect, number
+from kseries.harness.results import expect
 from kseries.harness.suite import RV64, test
 from kseries.host import cache, capture, roots
 from kseries.host.git import Git
 
-from tests.sse.common import routed
+from tests.sse.common import NESTED, SAMPLE_A_LOOP, routed, sampled
 from tests.sse.module import SCRIPT
 from tests.tooling.toy import users_environment
 from tests.tooling.upgrade import RELEASE
 
 HERE = Path(__file__).parent
-NESTED = {"nested": "", "smp": 2, "timeout": 1800}
 OPERATED = NESTED | {"nested": "sh /share/operator.sh"}
 SELFTESTS = "sse-selftests"
 STUCK = r"epc : wedged_here\+"
-SAMPLE = """perf record -q -B -N -e cycles -c 5000000 -- timeout 5 sh -c 'while :; do :; done'
-echo "samples: $(perf script -F ip | wc -l)"
-"""
-
-
-def sampled(outcome):
-    samples = number(r"^samples: (\d+)", outcome.output)
-    return expect("samples", samples > 50, f"{samples} samples")
 
 
 @test("nested-module", RV64, NESTED, full=True, needs=SELFTESTS)
@@ -79,11 +70,11 @@ def reset(bench):
         echo 0 >/sys/devices/system/cpu/cpu1/online
         until echo 1 >/sys/devices/system/cpu/cpu1/online; do sleep 1; done
         taskset -p 2 $$
-        {SAMPLE}"""
+        {SAMPLE_A_LOOP}"""
     with bench.sharing(HERE / "operator.sh") as (bench, _):
         outcome = bench.boot(script)
     yield routed(outcome, "SSE", "SSE")
-    yield sampled(outcome)
+    yield sampled(outcome, 200)
 
 
 def released_image(bench):
@@ -101,12 +92,15 @@ def released_image(bench):
 
 @test("nested-older", RV64, NESTED, full=True)
 def older_guests(bench):
-    """A stock guest, and one with the released sse series, get their samples by interrupt."""
-    outcome = bench.boot(SAMPLE, image=bench.stock().kernel().image)
-    yield expect("stock has the snapshot area", "SBI PMU snapshot detected" in outcome.console)
-    yield sampled(outcome)
+    """A stock guest, and one with the released sse series, get their samples by interrupt.
 
-    outcome = bench.boot(SAMPLE, image=released_image(bench))
+    Without kvm-fixes, that is one each time the task is scheduled in, on any host.
+    """
+    outcome = bench.boot(SAMPLE_A_LOOP, image=bench.stock().kernel().image)
+    yield expect("stock has the snapshot area", "SBI PMU snapshot detected" in outcome.console)
+    yield sampled(outcome, 5)
+
+    outcome = bench.boot(SAMPLE_A_LOOP, image=released_image(bench))
     yield expect("the release finds SSE", "SBI SSE extension detected" in outcome.console)
     yield routed(outcome, "interrupt")
-    yield sampled(outcome)
+    yield sampled(outcome, 5)

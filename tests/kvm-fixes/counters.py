@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Faults in KVM itself."""
+"""A KVM guest's counters."""
 
 import re
 from pathlib import Path
 
 from kseries.harness.results import expect
-from kseries.harness.suite import DEBUG, test
+from kseries.harness.suite import DEBUG, RV64, test
 
-from tests.sse.common import HOST
+from tests.sse.common import HOST, NESTED, SAMPLE_A_LOOP, sampled
 
 
 @test("kvm-counter-reset", DEBUG, HOST, full=True)
@@ -22,3 +22,11 @@ def counter_reset(bench):
             outcome = bench.boot(f"/share/counter_reset {argument}", expected="BUG: ")
             said = re.findall("BUG: .*", outcome.console)
             yield expect(name, not outcome.status and not said, "".join(said[:1]) + outcome.output)
+
+
+@test("nested-interrupt", RV64, NESTED, full=True)
+def by_interrupt(bench):
+    """A guest that takes overflows by interrupt keeps sampling after the first."""
+    outcome = bench.boot(SAMPLE_A_LOOP, "riscv_pmu_sse=off")
+    yield expect("snapshot area", "SBI PMU snapshot detected" in outcome.console)
+    yield sampled(outcome, 200)
