@@ -21,7 +21,8 @@ SAMPLE = f"""perf record -q -e cycles -F 999 -- {WORK}
 echo "samples: $(perf script -F ip | wc -l)"
 """
 # For a guest of KVM. It is up to 1,000 samples.
-SAMPLE_A_LOOP = """perf record -q -B -N -e cycles -c 5000000 -- timeout 5 sh -c 'while :; do :; done'
+SAMPLE_A_LOOP = """
+perf record -q -B -N -e cycles -c 5000000 -- timeout 5 sh -c 'while :; do :; done'
 echo "samples: $(perf script -F ip | wc -l)"
 """
 
