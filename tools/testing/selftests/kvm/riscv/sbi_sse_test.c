@@ -407,6 +407,8 @@ TEST(hart_stop)
 	thread = run_other();
 	puppet_point(boot, AT_WFI, KVM_RISCV_MODE_S);
 	ASSERT_EQ(HANDLER(GLOBAL), puppet_run(boot));
+	/* The event may have come before the WFI. */
+	vcpu_set_reg(boot, CSR(sepc), AT_STOP);
 	complete(boot);
 
 	wait_for_other(HSM_STOPPED);
