@@ -12,7 +12,7 @@ from kseries.harness.suite import DEBUG, EXACT, RV64, test
 from .common import HOST
 
 # These need both of QEMU's counters for the guest.
-NEED_THE_PMU = {"sbi_pmu_test"}
+NEED_THE_PMU = {"sbi_pmu_test", "sbi_sse_test"}
 # Less memory and fewer rounds than the defaults, which take an emulator hours.
 OPTIONS = {
     "access_tracking_perf_test": "-b 8M",
@@ -24,6 +24,8 @@ OPTIONS = {
     "memslot_modification_stress_test": "-b 8M -i 5",
     "memslot_perf_test": "-s 16 -l 1",
     "mmu_stress_test": "-c 1 -m 1 -s 1",
+    "sbi_sse_flood_test": "1 2000",
+    "sbi_sse_random_test": "1 1000",
 }
 # No option makes these short, so they get a while in which to fail. Status 124 says they did not.
 CUT_SHORT = dict.fromkeys(("memslot_perf_test", "mmu_stress_test", "rseq_test"), "timeout 20")
