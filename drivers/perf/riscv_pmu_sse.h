@@ -29,6 +29,8 @@ static inline bool riscv_pmu_sse_needs_regs(struct perf_event *event)
 
 #else
 
+static inline bool riscv_pmu_sse_active(void) { return false; }
+
 static inline int riscv_pmu_sse_setup(struct riscv_pmu *pmu,
 				      const union sbi_pmu_ctr_info *counters)
 {
