@@ -67,6 +67,18 @@ def stops(bench):
     return program(bench, "arm64/syscall_stops", "audit=1")
 
 
+@test("arm64-audit", ARM64, {"append": "audit=1", "packages": ("auditd",)}, full=True)
+def audit(bench):
+    """A system call is audited with its result, but only while a rule asks for it."""
+    rule = "always,exit -F arch=b64 -S chdir"
+    calls = "(cd /; cd /nowhere) 2>/dev/null"
+    script = f"{calls}; auditctl -a {rule}; {calls}; auditctl -d {rule}; {calls}; sleep 1; dmesg"
+    output = bench.boot(f"echo 0 >/proc/sys/kernel/printk_ratelimit; {script}").output
+    results = re.findall(r"type=1300 .* syscall=49 (success=\w+ exit=\S+)", output)
+    wanted = ["success=yes exit=0", "success=no exit=-2"]
+    yield expect("the two calls under the rule", results == wanted, str(results))
+
+
 @test("arm64-sud", ARM64, full=True)
 def dispatch(bench):
     """Dispatch passes the kernel's own test, exempts each sigreturn, and is never restarted."""

@@ -2,6 +2,7 @@
 """What a sample and a counted task's switch cost with counter delegation, and patched firmware."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from kseries.commands.demo import ROUTES
@@ -14,7 +15,8 @@ FEATURES = "smcdeleg=on,ssccfg=on,smcsrind=on,sscsrind=on"
 ON = r"counter delegation: \d+ counters"
 OFF = "riscv_pmu_deleg=off"
 KIT = Path(__file__).parent.parent / "sse" / "kit"
-SCRIPT = "cp /share/sample_cost /share/pipe_trip .; ./sample_cost; ./pipe_trip counted"
+SCRIPT = """cp /share/sample_cost /share/pipe_trip .
+    ./sample_cost >out; ./pipe_trip counted 20000 >>out; cat out"""
 # It runs its loop without and with samples, each between the hints that the plugin watches for.
 WATCHED = "cp /share/sample_cost .; ./sample_cost 20000000"
 
@@ -23,16 +25,22 @@ def delegating(bench: Bench) -> Bench:
     return bench.with_features(FEATURES)
 
 
-def run(bench: Bench, delegated: bool) -> dict[str, float]:
-    outcome = bench.run(SCRIPT)
-    if bool(re.search(ON, outcome.console)) != delegated:
-        raise Failure(f"counter delegation is {'off' if delegated else 'on'} in {bench.name}")
+@dataclass(frozen=True)
+class Run:
+    instructions: dict[str, list[float]]
+    # For one sample, by unit.
+    privileged: dict[str, float]
+
+
+def run(bench: Bench, delegated: bool) -> Run:
     report = bench.on(repaired_qemu=True, plugins=("privileged",)).run(WATCHED)
+    if bool(re.search(ON, report.console)) != delegated:
+        raise Failure(f"counter delegation is {'off' if delegated else 'on'} in {bench.name}")
     idle, busy = re.findall(r"^traps=(\d+) csrs=(\d+)", report.emulator, re.MULTILINE)
     traps, csrs = (
         (int(b) - int(a)) / report.figures["samples"] for a, b in zip(idle, busy, strict=True)
     )
-    return outcome.figures | {"traps": round(traps, 1), "csrs": round(csrs)}
+    return Run(bench.in_boots(SCRIPT), {"traps": round(traps, 1), "CSR accesses": round(csrs)})
 
 
 def measure(bench: Bench) -> list[Row]:
@@ -52,13 +60,13 @@ def measure(bench: Bench) -> list[Row]:
             "stock, patched firmware": (run(patched.stock(), False), {}),
         }
     rows = []
-    for key, title, unit in (
-        ("sample ns", "one IP sample", "instructions"),
-        ("traps", "one IP sample", "traps"),
-        ("csrs", "one IP sample", "CSR accesses"),
-        ("trip ns", "a counted round trip", "instructions"),
-    ):
-        for name, (figures, limits) in runs.items():
-            row = Row(f"{title}: {name}", stock[key], figures[key], unit)
+    for key, title in (("sample ns", "one IP sample"), ("trip ns", "a counted round trip")):
+        for name, (ours, limits) in runs.items():
+            boots = stock.instructions[key], ours.instructions[key]
+            row = Row.of_boots(f"{title}: {name}", *boots, "instructions")
             rows.append(row.changes_at_most(limits[key]) if key in limits else row)
-    return rows
+    return rows + [
+        Row(f"one IP sample: {name}", count, ours.privileged[unit], unit)
+        for unit, count in stock.privileged.items()
+        for name, (ours, _) in runs.items()
+    ]

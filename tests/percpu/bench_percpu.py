@@ -5,13 +5,12 @@ import re
 
 from kseries.harness.bench import Bench
 from kseries.harness.table import Row
-from kseries.host import roots
 from kseries.machine.build import Kernel
 
 ARCH = "riscv"
 
 MOST_INSTRUCTIONS = {"read": 8, "write": 8, "add": 9}
-PIPE_LOOPS = 20000
+PIPE_LOOPS = 10000
 SYSBENCH = "--time=0 --rand-seed=1 run"
 WORKLOADS = {
     "hackbench": "hackbench -g2 -l50",
@@ -24,13 +23,13 @@ WORKLOADS = {
     "sysbench threads": f"sysbench threads --threads=4 --events=100 {SYSBENCH}",
     "page faults": "sysbench memory --memory-block-size=128M --memory-total-size=128M"
     f" --memory-oper=none {SYSBENCH}",
-    "a small compile": "sh -c 'chroot /share gcc -O2 -S -xc -o - - <program.c'",
+    "a small compile": "$cc1 -quiet -O2 -fpreprocessed program.i -o /dev/null",
 }
-# The counter is the whole machine's, firmware included. Filling the page cache and waiting
-# for the host only add to it, so the least of several runs is taken.
+# The counter is the whole machine's, firmware included. While a guest waits for one of the host's
+# files, its clock runs on from tick to tick, so the programs run from a copy in memory.
+# A first run and the kernel's own work only add to a count, so the least of three is taken.
 SCRIPT = f"""
-umount /share; mount -t 9p -o trans=virtio,msize=512000,ro,cache=loose share /share
-cat >program.c <<EOF
+gcc -O2 -E -xc -o program.i - <<EOF
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,9 +37,14 @@ static int order(const void *a, const void *b) {{ return strcmp(*(char **)a, *(c
 int main(int n, char **words) {{ qsort(words, n, 8, order); while (n--) puts(words[n]); }}
 EOF
 /kselftests/percpu/run_percpu_bench.sh | sed 's/^/figure: /; s/ ns$//'
+cc1=$(gcc -print-prog-name=cc1)
+for program in $(which perf hackbench sysbench) $cc1; do
+    cp -Lu --parents $program $(ldd $program | grep -o '/[^ ]*') .
+done
+for folder in proc sys dev; do mkdir $folder; mount --bind /$folder $folder; done
 count() {{
-    for run in 1 2 3 4; do
-        perf stat -a -x, -o count$run -e instructions -- "$@" >/dev/null 2>&1 || return
+    for run in 1 2 3; do
+        chroot . perf stat -a -x, -o count$run -e instructions -- "$@" >/dev/null 2>&1 || return
     done
     grep -h instructions count? | cut -d, -f1 | sort -n | head -1
 }}
@@ -67,14 +71,12 @@ def csr_accesses(kernel: Kernel, operation: str) -> int:
 
 
 def measure(bench: Bench) -> list[Row]:
-    ours = bench.on(
-        smp=1, icount=True, share=roots.programs("compiler", "riscv64", "gcc libc6-dev")
-    )
+    ours = bench.on(smp=1, icount=True, packages=("gcc", "libc6-dev"))
     kernels = ours.stock().kernel(), ours.kernel()
-    stock, patched = ours.stock().figures(SCRIPT), ours.figures(SCRIPT)
+    stock, patched = ours.stock().in_boots(SCRIPT), ours.in_boots(SCRIPT)
 
     def row(key: str, title: str = "") -> Row:
-        return Row(title or key, stock[key], patched[key], "instructions")
+        return Row.of_boots(title or key, stock[key], patched[key], "instructions")
 
     rows = []
     for key in list(stock)[: list(stock).index("pipe")]:

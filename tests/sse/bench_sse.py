@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import mean
 
 from kseries.commands.demo import ROUTES, lost_samples
 from kseries.harness.bench import Bench
@@ -23,15 +24,18 @@ record() {
     sed "s/figure:/& $1/" out
     perf script -i data --show-lost-events -F time,ip >samples; cp samples /share/$1
 }
-cp /share/sample_cost /share/pipe_trip .
-./sample_cost
-./pipe_trip >out; sed 's/figure:/& plain/' out
+cp /share/pipe_trip .
 record 99 99 './pipe_trip; ./pipe_trip'
 record 999 999 ./pipe_trip
 record 5000 5000 ./pipe_trip
 record uneven 5000 './pipe_trip uneven'
 record max max ./pipe_trip
-./pipe_trip counted >out; sed 's/figure:/& counted/' out
+"""
+COSTS = """
+cp /share/sample_cost /share/pipe_trip .
+./sample_cost >out
+for how in plain counted; do ./pipe_trip $how 20000 >$how; sed "s/figure:/& $how/" $how >>out; done
+cat out
 """
 MODULE = "insmod /share/sse_trip.ko; dmesg | grep -o 'figure: .*'"
 # As many samples on any number of harts.
@@ -75,16 +79,29 @@ def sample(bench: Bench, route: str) -> Run:
     return Run(figures, profiles)
 
 
-def costs(stock: Run, interrupt: Run, sse: Run) -> list[Row]:
+def costs(bench: Bench) -> list[Row]:
+    stock = bench.stock().in_boots(COSTS)
+    interrupt, sse = (bench.on(append).in_boots(COSTS) for append in ROUTES.values())
+    return [
+        replace(
+            Row.of_boots(name, stock[key], sse[key], "instructions").changes_at_most(limit),
+            others={"interrupt": mean(interrupt[key])},
+            titles=("stock", "SSE"),
+        )
+        for name, key, limit in (
+            ("one IP sample", "sample ns", 5),
+            ("a pipe round trip", "plain trip ns", 1),
+            ("the same with a per-task counter", "counted trip ns", 1),
+        )
+    ]
+
+
+def rates(stock: Run, interrupt: Run, sse: Run) -> list[Row]:
     def row(name: str, key: str, unit: str = "instructions") -> Row:
         values = [run.figures[key] for run in (stock, interrupt, sse)]
         return Row(name, values[0], values[2], unit, others={"interrupt": values[1]})
 
-    rows = [
-        row("one IP sample", "sample ns").changes_at_most(5),
-        row("a pipe round trip", "plain trip ns").changes_at_most(1),
-        row("the same with a per-task counter", "counted trip ns").changes_at_most(1),
-    ]
+    rows = []
     for rate in (*RATES, "max"):
         trip = row(f"-F {rate}: a pipe round trip", f"{rate} trip ns")
         reached = row(f"-F {rate}: rate", f"{rate} rate", "samples/s")
@@ -182,4 +199,5 @@ def measure(bench: Bench) -> list[Row]:
             kernel.build_program(HERE / "kit" / program, folder, "-pthread")
         kernel.build_module(HERE / "sse_trip.c", folder)
         runs = [sample(bench.stock(), "stock"), *(sample(bench, route) for route in ROUTES)]
-        return costs(*runs) + accuracy(bench, runs) + round_trips(bench) + scaling(bench)
+        rows = costs(bench) + rates(*runs) + accuracy(bench, runs)
+        return rows + round_trips(bench) + scaling(bench)

@@ -75,7 +75,7 @@ def selftests(bench):
     yield expect("the host sampled", samples > 1000, f"{samples} events")
 
 
-@test("guest-counter", DEBUG, EXACT | HOST, full=True)
+@test("guest-counter", DEBUG, EXACT | HOST, full=True, also="strict patched")
 def guest_counter(bench):
     """After an overflow, a guest's counter restarts 2^63 counts from the next one.
 

@@ -36,7 +36,7 @@ def user_stacks(bench):
     return bench.selftest("sse_perf_ustack")[1]
 
 
-@test("kvm-samples", RV64, EXACT | HOST, also="llvm")
+@test("kvm-samples", RV64, EXACT | HOST, also="llvm strict patched")
 @test("kvm-samples-debug", DEBUG, EXACT | GUARDED_HOST, full=True, note="debug kernel")
 def kvm_samples(bench):
     """Samples in a KVM guest have its mode and pc, and the host's work for it is the host's."""

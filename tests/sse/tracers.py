@@ -20,7 +20,7 @@ def beside_kprobes(bench):
     return bench.selftest("sse_perf_tracers", may_skip=may_skip)[1]
 
 
-@test("perf-random", DEBUG, {"smp": 2})
+@test("perf-random", DEBUG, {"smp": 2}, also="strict patched")
 def random_mix(bench):
     """A seeded mix of perf, kprobes, tracers, BPF and hotplug gives only records that parse."""
     command = f"/kselftests/riscv/sse_perf_random -H -s {SEED} -n {STEPS}"

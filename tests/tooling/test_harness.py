@@ -5,6 +5,7 @@ import unittest
 from xml.etree import ElementTree
 
 from kseries.harness import stock
+from kseries.harness.table import Row, render
 from kseries.host import Failure, capture
 from kseries.machine.arches import Variant
 from kseries.machine.configs import fragments, refuse_unread
@@ -112,3 +113,16 @@ class Comparison(unittest.TestCase):
         self.assertRegex(self.compare(good, bad, None), r"(?s)^failed.*ok, then not ok")
         self.assertRegex(self.compare(good, "true", None), r"(?s)^failed.*ok, then None")
         self.assertRegex(self.compare("true", "kill -9 $$", None), "^failed.*ok, then exit 137")
+
+
+class Margins(unittest.TestCase):
+    def line(self, patched, limit):
+        row = Row.of_boots("it", [997, 1001, 1001, 1001], patched, "instructions")
+        return render([row.changes_at_most(limit)]).splitlines()[1]
+
+    def test_a_target_within_the_margin_is_undecided(self):
+        boots = [1007, 1011, 1011, 1011]
+        self.assertRegex(self.line(boots, 1.5), r"\+1.00% ± 0.35 .* met$")
+        self.assertRegex(self.line(boots, 1.2), "UNDECIDED$")
+        self.assertRegex(self.line(boots, 0.8), "UNDECIDED$")
+        self.assertRegex(self.line(boots, 0.5), "MISSED$")

@@ -19,6 +19,7 @@ from ..machine.options import Machine
 from ..stack.apply import recorded
 from ..stack.tree import Tree
 from .results import Result, expect, ktap
+from .table import BOOTS
 
 # With ICOUNT, an idle guest's clock jumps to its next timer, which is a test's time limit.
 NEVER_IDLE = 'nice -n 19 sh -c "while :; do :; done" &\n'
@@ -93,6 +94,13 @@ class Bench:
     def figures(self, script: str) -> dict[str, float]:
         """Run a script that prints lines of the form 'figure: <name> <number>'."""
         return self.run(script).figures
+
+    def in_boots(self, script: str) -> dict[str, list[float]]:
+        """Each figure from BOOTS boots, for Row.of_boots(). The script must not wait for files."""
+        # Deferred work of the boot, and the layout of a process, would count too.
+        steady = self.on("norandmaps")
+        boots = [steady.figures(f"sleep 10\n{script}") for _ in range(BOOTS)]
+        return {name: [figures[name] for figures in boots] for name in boots[0]}
 
     def ktap(self, text: str, may_skip: Iterable[str] = ()) -> list[Result]:
         return ktap(self.tree.path, text.splitlines(), may_skip)

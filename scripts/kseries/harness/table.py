@@ -5,6 +5,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from itertools import groupby
+from math import hypot, sqrt
+from statistics import mean, stdev
+
+# A figure that varies is taken in this many boots of each kernel.
+BOOTS = 4
+# Student's t for 95%, at the 2 * (BOOTS - 1) degrees of freedom that those give.
+STUDENT = 2.45
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,17 @@ class Row:
     others: dict[str, float] = field(default_factory=dict)
     # What `stock` and `patched` stand for.
     titles: tuple[str, str] = ("stock", "patched")
+    # With 95% confidence, the true change is within this many points. None if measured once.
+    margin: float | None = None
+    # False if the target lies within the margin, so that `met` may be chance.
+    decided: bool = True
+
+    @staticmethod
+    def of_boots(name: str, stock: list[float], patched: list[float], unit: str) -> Row:
+        """The means of a figure from each of BOOTS boots."""
+        error = hypot(stdev(stock), stdev(patched)) / sqrt(BOOTS)
+        margin = 100 * STUDENT * error / mean(stock)
+        return Row(name, mean(stock), mean(patched), unit, margin=margin)
 
     @property
     def columns(self) -> dict[str, float]:
@@ -35,7 +53,8 @@ class Row:
         return replace(self, target=f">= {limit:g}", met=self.patched >= limit)
 
     def changes_at_most(self, percent: float) -> Row:
-        return replace(self, target=f"<= {percent:+g}%", met=self.change <= percent)
+        met, decided = self.change <= percent, abs(self.change - percent) >= (self.margin or 0)
+        return replace(self, target=f"<= {percent:+g}%", met=met, decided=decided)
 
 
 def number(value: float) -> str:
@@ -50,8 +69,10 @@ def tables(rows: list[Row]) -> list[list[Row]]:
 def render(rows: list[Row]) -> str:
     lines = [["", *rows[0].columns, "change", "unit", "target"]]
     for row in rows:
-        target = row.target and f"{row.target} {'met' if row.met else 'MISSED'}"
-        figures = [*map(number, row.columns.values()), f"{row.change:+.2f}%"]
+        verdict = ("met" if row.met else "MISSED") if row.decided else "UNDECIDED"
+        target = row.target and f"{row.target} {verdict}"
+        margin = "" if row.margin is None else f" ± {row.margin:.2f}"
+        figures = [*map(number, row.columns.values()), f"{row.change:+.2f}%{margin}"]
         lines.append([row.name, *figures, row.unit, target])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     aligns = "<" + ">" * (len(rows[0].columns) + 1) + "<<"

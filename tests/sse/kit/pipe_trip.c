@@ -3,6 +3,7 @@
  * Time a round trip through two pipes between two processes, and print when the
  * loop began and ended. The argument "counted" gives the first a counter of cycles.
  * "uneven" adds random pauses, so that samples cannot fall into step with the loop.
+ * A second argument is the number of trips.
  */
 #include <err.h>
 #include <linux/perf_event.h>
@@ -36,10 +37,13 @@ int main(int argc, char **argv)
 	struct perf_event_attr attr = { .size = sizeof(attr), .config = PERF_COUNT_HW_CPU_CYCLES };
 	bool counted = argc > 1 && !strcmp(argv[1], "counted");
 	bool uneven = argc > 1 && !strcmp(argv[1], "uneven");
+	int trips = argc > 2 ? atoi(argv[2]) : TRIPS;
 	int there[2], back[2];
 	double start, end;
 	char byte = 0;
 
+	if (trips < 1)
+		errx(2, "%s is no number of trips", argv[2]);
 	if (pipe(there) || pipe(back))
 		err(1, "pipe");
 
@@ -55,7 +59,7 @@ int main(int argc, char **argv)
 
 	start = now();
 	asm volatile(OPEN);
-	for (int i = 0; i < TRIPS; i++) {
+	for (int i = 0; i < trips; i++) {
 		for (long turns = uneven ? random() % PAUSE : 0; turns; turns--)
 			asm volatile("");
 		if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
@@ -64,7 +68,7 @@ int main(int argc, char **argv)
 	asm volatile(CLOSE);
 	end = now();
 	printf("figure: start %.6f\nfigure: end %.6f\nfigure: trip ns %.0f\n", start, end,
-	       (end - start) * 1e9 / TRIPS);
+	       (end - start) * 1e9 / trips);
 
 	return 0;
 }
