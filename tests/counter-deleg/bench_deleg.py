@@ -32,10 +32,12 @@ class Run:
     privileged: dict[str, float]
 
 
-def run(bench: Bench, delegated: bool) -> Run:
+def run(bench: Bench, delegated: bool, sse: bool = True) -> Run:
     report = bench.on(repaired_qemu=True, plugins=("privileged",)).run(WATCHED)
     if bool(re.search(ON, report.console)) != delegated:
         raise Failure(f"counter delegation is {'off' if delegated else 'on'} in {bench.name}")
+    if ("overflow delivery: SSE" in report.console) != sse:
+        raise Failure(f"samples {'do not ' * sse}come through SSE in {bench.name}")
     idle, busy = re.findall(r"^traps=(\d+) csrs=(\d+)", report.emulator, re.MULTILINE)
     traps, csrs = (
         (int(b) - int(a)) / report.figures["samples"] for a, b in zip(idle, busy, strict=True)
@@ -49,15 +51,15 @@ def measure(bench: Bench) -> list[Row]:
         for program in ("sample_cost.c", "pipe_trip.c"):
             bench.kernel().build_program(KIT / program, folder)
         patched = bench.on(firmware="patched")
-        stock = run(bench.stock(), False)
+        stock = run(bench.stock(), False, sse=False)
         # Each with its limits for a sample and for a round trip, in percent of change.
         runs = {
             "SSE": (run(bench.on(OFF), False), {}),
             "SSE, delegation": (run(bench, True), {"sample ns": -15, "trip ns": -10}),
             "SSE, patched firmware": (run(patched.on(OFF), False), {"sample ns": -8}),
             "SSE, delegation, patched firmware": (run(patched, True), {"sample ns": -30}),
-            "interrupt, delegation": (run(bench.on(ROUTES["interrupt"]), True), {}),
-            "stock, patched firmware": (run(patched.stock(), False), {}),
+            "interrupt, delegation": (run(bench.on(ROUTES["interrupt"]), True, sse=False), {}),
+            "stock, patched firmware": (run(patched.stock(), False, sse=False), {}),
         }
     rows = []
     for key, title in (("sample ns", "one IP sample"), ("trip ns", "a counted round trip")):

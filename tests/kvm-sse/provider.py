@@ -63,7 +63,7 @@ def against_model(bench, seeds, steps):
             yield expect(f"seed {seed} coverage", enough)
 
 
-@test("kvm-sse-model", DEBUG, MACHINE)
+@test("kvm-sse-model", DEBUG, MACHINE, full=True)
 def model(bench):
     """Random calls from three vCPUs give what a model of the specification gives."""
     return against_model(bench, "1", 2000)

@@ -36,7 +36,8 @@ gcc -O2 -E -xc -o program.i - <<EOF
 static int order(const void *a, const void *b) {{ return strcmp(*(char **)a, *(char **)b); }}
 int main(int n, char **words) {{ qsort(words, n, 8, order); while (n--) puts(words[n]); }}
 EOF
-/kselftests/percpu/run_percpu_bench.sh | sed 's/^/figure: /; s/ ns$//'
+/kselftests/percpu/run_percpu_bench.sh >operations
+sed 's/^/figure: /; s/ ns$//' operations
 cc1=$(gcc -print-prog-name=cc1)
 for program in $(which perf hackbench sysbench) $cc1; do
     cp -Lu --parents $program $(ldd $program | grep -o '/[^ ]*') .

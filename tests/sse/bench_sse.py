@@ -25,7 +25,7 @@ record() {
     perf script -i data --show-lost-events -F time,ip >samples; cp samples /share/$1
 }
 cp /share/pipe_trip .
-record 99 99 './pipe_trip; ./pipe_trip'
+record 99 99 './pipe_trip && ./pipe_trip'
 record 999 999 ./pipe_trip
 record 5000 5000 ./pipe_trip
 record uneven 5000 './pipe_trip uneven'
@@ -43,8 +43,7 @@ MODULE = "insmod /share/sse_trip.ko; dmesg | grep -o 'figure: .*'"
 EVERY_HART = """
 echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
 loops=$((640000000 / $(nproc)))
-for cpu in $(seq 0 $(($(nproc) - 1))); do taskset -c $cpu /share/sample_cost $loops 2000000 & done
-wait
+seq 0 $(($(nproc) - 1)) | xargs -P0 -ICPU taskset -c CPU /share/sample_cost $loops 2000000
 """
 MANY = 16
 PROFILE_ROWS = 10

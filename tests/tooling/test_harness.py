@@ -122,7 +122,7 @@ class Margins(unittest.TestCase):
 
     def test_a_target_within_the_margin_is_undecided(self):
         boots = [1007, 1011, 1011, 1011]
-        self.assertRegex(self.line(boots, 1.5), r"\+1.00% ± 0.35 .* met$")
+        self.assertRegex(self.line(boots, 1.5), r"\+1.00% ± 0.45 .* met$")
         self.assertRegex(self.line(boots, 1.2), "UNDECIDED$")
         self.assertRegex(self.line(boots, 0.8), "UNDECIDED$")
         self.assertRegex(self.line(boots, 0.5), "MISSED$")

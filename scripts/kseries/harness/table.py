@@ -10,8 +10,8 @@ from statistics import mean, stdev
 
 # A figure that varies is taken in this many boots of each kernel.
 BOOTS = 4
-# Student's t for 95%, at the 2 * (BOOTS - 1) degrees of freedom that those give.
-STUDENT = 2.45
+# Student's t for 95% at BOOTS - 1 degrees of freedom, since one kernel may have all the noise.
+STUDENT = 3.18
 
 
 @dataclass(frozen=True)

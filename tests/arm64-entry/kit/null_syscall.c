@@ -31,7 +31,7 @@ int main(int argc, char **argv)
 	start = now();
 	for (int i = 0; i < CALLS; i++)
 		getppid();
-	printf("figure: ns %.0f\n", (now() - start) / CALLS);
+	printf("figure: ns %.2f\n", (now() - start) / CALLS);
 
 	return 0;
 }
