@@ -39,11 +39,13 @@ def selftest(bench):
 def calls(bench):
     """A switch makes no PMU call, and a sample only the one that released firmware needs."""
     stat = f"perf stat -a -x, -e riscv:sbi_call --filter 'ext == {sampling.SBI_PMU}' --"
+    # The strict firmware counts cycles on the fixed counter, which stays with SBI.
+    event = "dTLB-load-misses" if bench.machine.firmware == "strict" else "cycles"
     # Sample first: in Debian's QEMU, a counter that has only counted overflows late.
     script = f"""{NEVER_IDLE}pipe='perf bench sched pipe -l 5000'
         {stat} perf record -q -a -e cycles -c 100000 -- $pipe 2>calls >/dev/null
         echo sample $(cut -d, -f1 calls) $(perf script -F ip | wc -l)
-        {stat} perf stat --no-inherit -x, -o cs -e cycles,cs -- $pipe 2>calls >/dev/null
+        {stat} perf stat --no-inherit -x, -o cs -e {event},cs -- $pipe 2>calls >/dev/null
         echo switch $(cut -d, -f1 calls) $(grep ,cs, cs | cut -d, -f1)"""
     stop = 0 if bench.machine.firmware == "patched" else 1
     for name, append, wanted in (

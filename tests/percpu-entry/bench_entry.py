@@ -7,6 +7,8 @@ from kseries.harness.bench import Bench
 from kseries.harness.table import Row
 
 ARCH = "riscv"
+# A ratio of 1.00, in percent of change. One more instruction in a system call would be 0.4.
+SAME = 0.1
 SCRIPT = "cp /share/entry_cost .; ./entry_cost >out; cat out"
 
 
@@ -15,4 +17,4 @@ def measure(bench: Bench) -> list[Row]:
         bench.kernel().build_program(Path(__file__).with_name("entry_cost.c"), folder)
         stock, ours = bench.stock().in_boots(SCRIPT), bench.in_boots(SCRIPT)
     rows = [Row.of_boots(name, stock[name], ours[name], "instructions") for name in stock]
-    return [row.changes_at_most(0) for row in rows]
+    return [row.changes_at_most(SAME) for row in rows]

@@ -81,11 +81,14 @@ def guest_counter(bench):
 
     QEMU would delay a second overflow past the guest's end, so look at the counter itself.
     """
+    # The strict firmware gives out the fixed counter first, so take that away.
+    taken = "perf stat -a -e instructions" if bench.machine.firmware == "strict" else ""
     output = bench.boot(f"""{NEVER_IDLE}cd /sys/kernel/tracing
         echo 'r:read riscv_pmu_ctr_read_csr value=$retval' >kprobe_events
         echo 'p:overflow kvm_riscv_pmu_overflow' >>kprobe_events
         echo 1 >events/kprobes/enable
-        /kselftests/riscv/sse_perf_kvm -t guest_counter_overflows_once; cat trace""").output
+        {taken} sh -c '/kselftests/riscv/sse_perf_kvm -t guest_counter_overflows_once; cat trace'
+        """).output
     reads = re.findall(r"value=(\w+)", output.partition(" overflow: ")[2])
     far = reads and all(int(value, 16) >> 62 == 2 for value in reads)
     yield expect("restarted far from the next overflow", far, " ".join(reads))

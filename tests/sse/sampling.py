@@ -40,7 +40,11 @@ def user_stacks(bench):
 @test("kvm-samples-debug", DEBUG, EXACT | GUARDED_HOST, full=True, note="debug kernel")
 def kvm_samples(bench):
     """Samples in a KVM guest have its mode and pc, and the host's work for it is the host's."""
-    return bench.selftest("sse_perf_kvm", may_skip=["excluded_overflows_are_throttled"])[1]
+    # Only the strict firmware ignores the filter. It gives a guest the fixed counter, which cannot
+    # overflow, as on a stock kernel. guest-counter-strict runs that case on another.
+    strict = bench.machine.firmware == "strict"
+    case = "guest_counter_overflows_once" if strict else "excluded_overflows_are_throttled"
+    return bench.selftest("sse_perf_kvm", may_skip=[case])[1]
 
 
 def perf_selftest(bench, route, may_skip=()):
