@@ -82,7 +82,7 @@ def guest_counter(bench):
     QEMU would delay a second overflow past the guest's end, so look at the counter itself.
     """
     # The strict firmware gives out the fixed counter first, so take that away.
-    taken = "perf stat -a -e instructions" if bench.machine.firmware == "strict" else ""
+    taken = "perf stat -a -e instructions:D" if bench.machine.firmware == "strict" else ""
     output = bench.boot(f"""{NEVER_IDLE}cd /sys/kernel/tracing
         echo 'r:read riscv_pmu_ctr_read_csr value=$retval' >kprobe_events
         echo 'p:overflow kvm_riscv_pmu_overflow' >>kprobe_events
