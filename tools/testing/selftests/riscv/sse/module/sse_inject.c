@@ -12,7 +12,7 @@
 
 static bool crash;
 module_param(crash, bool, 0600);
-MODULE_PARM_DESC(crash, "Panic in the next local event, nested in a global one, to test kdump");
+MODULE_PARM_DESC(crash, "Panic in a local event, nested in a global one, to test kdump");
 
 static struct sse_event *local, *global;
 static struct task_struct *injector;
@@ -28,7 +28,11 @@ static int local_handler(u32 id, void *arg, struct pt_regs *regs)
 
 static int global_handler(u32 id, void *arg, struct pt_regs *regs)
 {
-	if (READ_ONCE(crash))
+	/*
+	 * Not under a lock that another CPU could wait for with interrupts off.
+	 * This module has borrowed the NMI that would stop such a CPU.
+	 */
+	if (READ_ONCE(crash) && !regs_irqs_disabled(regs))
 		WRITE_ONCE(doomed_cpu, smp_processor_id());
 	sse_event_inject(local, smp_processor_id());
 
