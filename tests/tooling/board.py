@@ -12,8 +12,9 @@ from kseries.commands import board_kit
 from kseries.commands.check_series.workshop import Workshop
 from kseries.harness.bench import NEVER_IDLE
 from kseries.harness.results import expect
-from kseries.harness.suite import EXACT, RV64, test
-from kseries.host import cache, debian, roots, write_if_changed
+from kseries.harness.suite import ARM64, EXACT, RV64, test
+from kseries.host import cache, capture, debian, roots, write_if_changed
+from kseries.machine import guest
 from kseries.machine.arches import Variant
 from kseries.machine.board import BoardKernel
 from kseries.machine.build import Kernel
@@ -220,6 +221,23 @@ def package(bench):
     yield expect("its modules load", re.search(r"^riscv_percpu_kunit \d", output, re.MULTILINE))
     yield expect("samples through SSE", "SSE sampling: yes" in output)
     yield expect("the kit's modules fit", re.search(r"run_sse_test.sh +pass: [1-9]", output))
+
+
+@test("deb-arm64", ARM64, full=True, needs="all")
+def arm64_package(bench):
+    """The image in the arm64 package boots, with Syscall User Dispatch added."""
+    with bench.sharing() as (_, folder):
+        theirs = Kernel(bench.tree, bench.stock().variant, folder=folder / "theirs")
+        theirs.prepare()
+        theirs.configure()
+        kernel = BoardKernel(bench.tree, bench.variant, theirs.folder / ".config")
+        kernel.payload = folder / "installed"
+        capture(["dpkg-deb", "-x", kernel.packages()[0], kernel.payload])
+        (image,) = kernel.payload.glob("boot/vmlinuz-*")
+        script = "uname -rm; grep -c syscall_user_dispatch /proc/kallsyms"
+        outcome = guest.boot(kernel, bench.machine, script, name=bench.name, image=image)
+    yield expect("boots under its own name", "-sse aarch64\n" in outcome.output)
+    yield expect("Syscall User Dispatch", not outcome.status)
 
 
 @test("other-stable", full=True, needs="all")

@@ -1,11 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """The backported series, on the older kernels that boards run."""
 
-from dataclasses import replace
-
 from kseries.harness.results import expect
-from kseries.harness.runner import results_of
-from kseries.harness.suite import RV64, all_tests, test
+from kseries.harness.runner import results_of_each
+from kseries.harness.suite import RV64, test
 from kseries.host import cache, capture, debian
 from kseries.stack import backports
 from kseries.stack.apply import recorded
@@ -39,9 +37,7 @@ def declare(release):
         theirs = bench.built(series=tuple(names)).built(source=linux)
         yield expect("release", theirs.run("uname -r").output.startswith(f"{release}."))
         yield from theirs.on(smp=4).kunit("riscv_sbi_sse_nmi")
-        for name in TESTS:
-            for result in results_of(all_tests(tree)[name], theirs):
-                yield replace(result, name=f"{name}: {result.name}")
+        yield from results_of_each(TESTS, theirs)
 
     backported.__doc__ = f"After 'make apply', Linux {release} passes KUnit, perf and the sweep."
     test(f"backport-{release}", RV64, full=True, needs="all")(backported)

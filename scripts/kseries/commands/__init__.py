@@ -14,7 +14,7 @@ COMMANDS = [module.name.replace("_", "-") for module in pkgutil.iter_modules(__p
 VARIABLES = {
     "SERIES": "all, none or a list, for patches and tests; the default is menuconfig's, or all",
     "ARCH": "riscv (default), riscv32 or arm64",
-    "PROFILE": "default, debug, small (builds faster) or up (uniprocessor)",
+    "PROFILE": "default, debug, small (builds faster), up (uniprocessor), distro or distro-rt",
     "LLVM": "1 builds with Clang and LLD, and a shadow call stack",
     "CMD": "what 'make run' runs under sh, taken literally",
     "SHARE": "a folder that the guest sees at /share",

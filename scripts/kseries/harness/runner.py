@@ -4,12 +4,13 @@
 import time
 import traceback
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from ..host import Failure, say, write_if_changed
 from .bench import Bench
 from .results import Result, junit
-from .suite import Test
+from .suite import Test, all_tests
 
 
 def results_of(test: Test, user: Bench) -> Iterator[Result]:
@@ -24,6 +25,13 @@ def results_of(test: Test, user: Bench) -> Iterator[Result]:
         yield Result("(run)", "failed", str(error))
     except Exception:
         yield Result("(run)", "failed", traceback.format_exc())
+
+
+def results_of_each(names: Iterable[str], user: Bench) -> Iterator[Result]:
+    """For a test that repeats others on a kernel of its own."""
+    for name in names:
+        for result in results_of(all_tests(user.tree)[name], user):
+            yield replace(result, name=f"{name}: {result.name}")
 
 
 def run(user: Bench, tests: list[Test]) -> int:

@@ -56,7 +56,9 @@ ARCHES = {
         console="ttyAMA0",
     ),
 }
-PROFILES = ("default", "debug", "small", "up")
+# These add to the default profile what distributions turn on.
+DISTRO_PROFILES = ("distro", "distro-rt")
+PROFILES = ("default", "debug", "small", "up", *DISTRO_PROFILES)
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,8 @@ class BoardKernel(Kernel):
                 f"KDEB_PKGVERSION={release.partition('-')[0]}-1",
                 # As Debian's own are. U-Boot unpacks a kernel only if the board has set that up.
                 f"KBUILD_IMAGE={self.image.relative_to(self.folder)}",
-                "DPKG_FLAGS=--no-check-builddeps",
+                # Nothing takes the package of debug information, which is slow to compress.
+                "DPKG_FLAGS=--no-check-builddeps -Ppkg.linux-upstream.nokerneldbg",
             )
             target.mkdir(exist_ok=True)
             with uninterrupted():

@@ -14,7 +14,7 @@ from pathlib import Path
 from ..host import Argv, Failure, cache, capture, read_source, roots, say, step, write_if_changed
 from ..host.settings import choice
 from ..stack.tree import Tree
-from .arches import ARCHES, Variant
+from .arches import ARCHES, DISTRO_PROFILES, Variant
 from .configs import config_text, fragments, parse_config
 
 THIS_RUN = uuid.uuid4().hex
@@ -115,6 +115,10 @@ class Kernel:
         """Get the source ready, and return a value that changes when a build is needed."""
         if self.variant.arch == "arm64" and (self.variant.llvm or self.variant.profile == "up"):
             raise Failure("LLVM=1 and PROFILE=up are for RISC-V only")
+        if self.variant.profile in DISTRO_PROFILES and self.variant.arch != "riscv":
+            raise Failure(f"PROFILE={self.variant.profile} is for RV64 only")
+        if self.variant.profile == "distro-rt" and not self.variant.llvm:
+            raise Failure("PROFILE=distro-rt has kCFI, which needs LLVM=1")
         self.make_folders()
         self.tree.update()
         # Only make can tell what has changed in the user's tree, so each command asks it once.

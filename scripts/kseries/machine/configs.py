@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..host import Failure, read_source
 from ..stack.tree import Tree
-from .arches import ARCHES, PROFILES, Variant
+from .arches import ARCHES, DISTRO_PROFILES, PROFILES, Variant
 
 # These start from a configuration of their own: that of 'make check-series', or the user's.
 BARE_PROFILES = ("bisect", "board", "off")
@@ -29,7 +29,8 @@ def fragment_names(variant: Variant) -> list[str]:
     """In the order that docs/commands.md gives."""
     arch = ARCHES[variant.arch]
     arches = ["any-riscv", variant.arch] if arch.kernel == "riscv" else [variant.arch]
-    parts = [variant.profile, *["llvm"] * variant.llvm, *["gdb"] * variant.gdb]
+    parts = ["default"] * (variant.profile in DISTRO_PROFILES)
+    parts += [variant.profile, *["llvm"] * variant.llvm, *["gdb"] * variant.gdb]
     parts += ["efi"] * (variant.efi or variant.profile == "debug")
     profiles = [name for part in parts for name in (part, *(f"{a}-{part}" for a in arches))]
     names = []

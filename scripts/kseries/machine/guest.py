@@ -76,7 +76,7 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
     if machine.loader != "direct":
         if not rv64:
             raise Failure(f"BOOT={machine.loader} is for 64-bit RISC-V only")
-        files["loader"] = loaders.prepare(machine.loader, image, job)
+        files["loader"] = loaders.prepare(machine.loader, None if machine.installed else image, job)
     files |= {"share": machine.share} if machine.share else {}
     files |= {"dtb": machine.dtb} if machine.dtb else {}
     files |= {"disk": machine.disk} if machine.disk else {}
@@ -96,7 +96,7 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
     argv += ["-icount", "shift=0,sleep=off"] if machine.icount else []
     argv += ["-bios", box["firmware"]] if "firmware" in files else []
     argv += ["-dtb", box["dtb"]] if machine.dtb else []
-    argv += ["-append", kernel_arguments(kernel, machine)]
+    argv += [] if machine.installed else ["-append", kernel_arguments(kernel, machine)]
     argv += ["-chardev", (console if shell else f"file,path={box['job']}/console") + ",id=console"]
     argv += ["-serial", "chardev:console"]
     if machine.disk:
@@ -112,7 +112,8 @@ def qemu_command(kernel: Kernel, machine: Machine, job: Path, image: Path, shell
         argv += ["-fsdev", options + ("" if name in ("job", "share") else ",readonly=on")]
         argv += ["-device", f"virtio-9p-device,fsdev={name},mount_tag={name}"]
     if "loader" in files:
-        argv += loaders.arguments(machine.loader, box["loader"], box["image"], box["job"])
+        ours = None if machine.installed else box["image"]
+        argv += loaders.arguments(machine.loader, box["loader"], ours, box["job"])
     else:
         argv += ["-kernel", box["image"]]
     return box.command([*argv, *machine.user_options])

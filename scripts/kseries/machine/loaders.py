@@ -23,13 +23,17 @@ def make_disk(files: Path, image: Path) -> None:
     box.shell(PARTITION, box["files"], image.name, cwd="target", what="cannot make a disk image")
 
 
-def prepare(loader: str, image: Path, job: Path) -> Path:
-    """Put what `loader` needs into the guest's folder `job`. Returns the loader's own image."""
+def prepare(loader: str, image: Path | None, job: Path) -> Path:
+    """Put what `loader` needs into the guest's folder `job`. Returns the loader's own image.
+
+    Without an `image`, the loader looks for a kernel on the machine's disk.
+    """
     if loader == "uboot":
-        (job / "boot/extlinux").mkdir(parents=True)
-        (job / "boot/extlinux/extlinux.conf").write_text(EXTLINUX)
-        shutil.copy(image, job / "boot/Image")
-        make_disk(job / "boot", job / DISK)
+        if image:
+            (job / "boot/extlinux").mkdir(parents=True)
+            (job / "boot/extlinux/extlinux.conf").write_text(EXTLINUX)
+            shutil.copy(image, job / "boot/Image")
+            make_disk(job / "boot", job / DISK)
         folder = debian.package("u-boot-qemu", "forky") / "usr/lib/u-boot"
         return folder / "qemu-riscv64_smode/u-boot.bin"
     folder = debian.package("qemu-efi-riscv64", "forky") / "usr/share/qemu-efi-riscv64"
@@ -37,14 +41,16 @@ def prepare(loader: str, image: Path, job: Path) -> Path:
     return folder / "RISCV_VIRT_CODE.fd"
 
 
-def arguments(loader: str, program: str, image: str, job: str) -> list[str]:
+def arguments(loader: str, program: str, image: str | None, job: str) -> list[str]:
     """QEMU's, with the paths as it sees them. They go last, so that DISK stays /dev/vda."""
     code, job = program.replace(",", ",,"), job.replace(",", ",,")
     if loader == "uboot":
         drive = f"if=none,id=boot,format=raw,readonly=on,file={job}/{DISK}"
-        return ["-kernel", program, "-drive", drive, "-device", "virtio-blk-device,drive=boot"]
+        disk = ["-drive", drive, "-device", "virtio-blk-device,drive=boot"] if image else []
+        return ["-kernel", program, *disk]
     return [
-        *("-kernel", image, "-M", "pflash0=code,pflash1=variables,acpi=on"),
+        *(("-kernel", image) if image else ()),
+        *("-M", "pflash0=code,pflash1=variables,acpi=on"),
         *("-blockdev", f"node-name=code,driver=file,read-only=on,filename={code}"),
         *("-blockdev", f"node-name=variables,driver=file,filename={job}/variables.fd"),
     ]

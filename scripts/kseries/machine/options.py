@@ -74,8 +74,10 @@ class Machine:
     firmware: Path | str | None = None
     loader: str = "direct"
     dtb: Path | None = None
-    # Only 'make run' sets this from DISK, so that no test can write to the user's image.
+    # Only 'make run' takes this from DISK, so that no test can write to the user's image.
     disk: Path | None = None
+    # The loader starts what is installed on `disk`, which then has to run the command.
+    installed: bool = False
     timeout: int = 0
     icount: bool = False
     share: Path | None = None

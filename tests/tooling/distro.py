@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The series beside the options that distributions turn on."""
+
+from kseries.harness.results import expect
+from kseries.harness.runner import results_of_each
+from kseries.harness.suite import RV64, test
+
+from tests.sse.common import HOST
+from tests.sse.sweep import PATHS
+
+TESTS = (
+    *("kunit", "perf-sse", "perf-interrupt", "callchains", "user-stacks", "kprobes"),
+    *("kvm-samples", "perf-tracers", "four-harts", "sweep"),
+    *("tlb-kunit", "tlb", "tlb-no-svvptc", "tlb-strict-kunit"),
+)
+# Where the kernel is linked.
+TEXT = "ffffffff80000000"
+
+
+def sweep_on_two_harts(bench, shown, script):
+    """Without the plugins, which follow one hart at the linked addresses: so not for coverage."""
+    outcome = bench.on(smp=2, icount=True, **HOST).boot(
+        f'echo "{shown}: $({script})"; /kselftests/riscv/sse_sweep {" ".join(PATHS)}'
+    )
+    first, _, rest = outcome.output.partition("\n")
+    return first.removeprefix(f"{shown}: "), bench.ktap(rest)
+
+
+@test("distro", RV64 | {"profile": "distro"}, full=True, needs="all")
+def debians(bench):
+    """The sweep and the perf and TLB tests pass with the options of Debian's kernel."""
+    bench = bench.with_features("svrsw60t59b=on")
+    # The sweep runs on CPU 0.
+    isolated = bench.on("nohz_full=0")
+    cpus, results = sweep_on_two_harts(isolated, "cpus", "cat /sys/devices/system/cpu/nohz_full")
+    yield expect("nohz_full", cpus == "0", cpus)
+    yield from results
+    yield from results_of_each(TESTS, bench.on("nohz_full=2-N"))
+
+
+@test("distro-rt", RV64 | {"profile": "distro-rt", "llvm": True}, full=True, needs="all")
+def others(bench):
+    """They also pass with KASLR, PREEMPT_DYNAMIC, PREEMPT_RT, kCFI and KASAN."""
+    # Only this extension gives KASLR a seed in QEMU.
+    moved = bench.with_features("zkr=on")
+    line, results = sweep_on_two_harts(moved, "start", "grep -w _start /proc/kallsyms")
+    yield expect("the kernel has moved", line > f"{TEXT} T _start", line)
+    yield from results
+    yield from results_of_each(TESTS, bench)
