@@ -59,7 +59,9 @@ STRICT = {
 @on_strict_machines("tlb-strict-kunit", quick=["", "-no-svvptc"])
 def kunit(bench):
     """For each page size, an upgrade fences only this hart, and a downgrade flushes them all."""
-    return bench.on(HUGE_PAGES, memory="3G").kunit("riscv_tlb")
+    # PREEMPT_RT has no transparent huge pages.
+    may_skip = ["THP"] if bench.variant.profile == "distro-rt" else []
+    return bench.on(HUGE_PAGES, memory="3G").kunit("riscv_tlb", may_skip)
 
 
 @test("tlb", RV64, harts("on", "svadu"))
