@@ -84,7 +84,12 @@ def compile_touched(shop: Workshop, kernel: Kernel, commit: str, paths: list[str
         (kernel.folder / target).unlink(missing_ok=True)
     # kbuild enters an architecture's lib/ twice for a single target, and the two would race.
     serial = ["-j1"] * any("/lib/" in target for target in targets)
-    found = shop.make(kernel, *serial, *extra, *targets) if targets else set()
+    found: set[str] = set()
+    if targets:
+        # This builds the vDSO only in a new folder, so the base would not repeat its warnings.
+        early = shop.make(kernel, *extra, "prepare")
+        found = {line for line in early if line.startswith(tuple(paths))}
+        found |= shop.make(kernel, *serial, *extra, *targets)
     log = read_log(kernel.folder / "build.log")
     if "C=1" in extra:
         sources = [path for path in paths if path.endswith(".c") and path[:-1] + "o" in targets]
