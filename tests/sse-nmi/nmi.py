@@ -74,9 +74,23 @@ def named(bench, item, text, *patterns):
     return expect(f"{item} does not name the function", text and not found[0], str(found))
 
 
+def on_first_hart(script):
+    """With AIA, a remote fence waits for the wedged hart, so `script` must not need one.
+
+    A page of code takes one when it is first mapped. So its programs run once before, mapped
+    whole, and later faults map no neighbours. The subshell's mm has been on no other hart.
+    AIA also spreads the devices' interrupts over the harts.
+    """
+    around = "/sys/kernel/debug/fault_around_bytes"
+    return f"""taskset -p 1 $$; echo 2097152 >{around}
+        for irq in /proc/irq/*/smp_affinity; do echo 1 >$irq; done 2>/dev/null
+        sh -c 'sleep 0.1; seq 1 >/dev/null; dmesg | grep -q "Linux.* version"'
+        echo 4096 >{around}; ({script}\n)"""
+
+
 def live_system(bench):
     # If RCU's own thread is caught on the wedged hart, no grace period starts, and none stalls.
-    script = f"""taskset -p 1 $$; dmesg -n 8
+    script = f"""dmesg -n 8
         taskset -p 1 $(pgrep -x 'rcu_sched|rcu_preempt') || exit
         /kselftests/riscv/run_sse_test.sh
         {WEDGE}
@@ -88,7 +102,7 @@ def live_system(bench):
         echo c >/proc/sysrq-trigger"""
     dialogue = [("kdb>", 0, "set LINES 1000\rbtc 3\rgo\r"), ("go a second time", 0, "go\r")]
     with sharing(bench) as (bench, folder), answering(bench, folder, *dialogue) as attended:
-        text = boot(attended, script, KDB, abrupt=True, expected=SYMPTOMS).console
+        text = boot(attended, on_first_hart(script), KDB, abrupt=True, expected=SYMPTOMS).console
     stack = ("epc : " + STUCK, r"\] direct_entry\+")
     yield named(bench, "sysrq-l", between(text, "Show backtrace of all active"), *stack)
     yield expect("idle harts are skipped", "skipped: idling" in text)
@@ -104,7 +118,7 @@ def after_crash(bench, folder, crash):
     script = f"""if [ "$stage" ]; then
             echo harts $(nproc); dumped_functions
         else
-            load_kernel /share/Image 2 && taskset -p 1 $$ && {{ {crash}; }}
+            load_kernel /share/Image 2 && {{ {on_first_hart(crash)}; }}
         fi"""
     shutil.copy(bench.kernel().image, folder / "Image")
     # The stock kernel warns that it has left a hart running.
@@ -122,7 +136,7 @@ def crash_dump(bench):
 
 
 def detector(bench):
-    script = f"taskset -p 1 $$; dmesg -n 8; {WEDGE} await_lockup; {RESET}"
+    script = on_first_hart(f"dmesg -n 8; {WEDGE} await_lockup; {RESET}")
     with sharing(bench) as (bench, _):
         append = "nmi_watchdog=1 watchdog_thresh=2"
         text = boot(bench, script, append, abrupt=True, expected=SYMPTOMS).console
