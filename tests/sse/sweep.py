@@ -138,6 +138,13 @@ def is_being_hooked(chain, symbols):
     return truth.agreeing(chain.true, given, symbols) == len(chain.true) == len(chain.given)
 
 
+def ends_in_efi_service(chain, symbols):
+    """EFI promises no frame pointers. The true chain goes from the trap to the service's caller."""
+    caller = chain.true[len(chain.given)]
+    at_trap = not chain.given or symbols.function(chain.given[-1]) == "handle_exception"
+    return at_trap and not caller.trapped and symbols.function(caller.address) == "efi_call_rts"
+
+
 def callchains(outcome, symbols):
     """Each sample's kernel chain is the real call stack."""
     ends = re.findall(r"^# symbol (\w+)", outcome.output, re.MULTILINE)
@@ -148,9 +155,7 @@ def callchains(outcome, symbols):
         place = truth.last_right(chain, symbols)
         early = truth.verdict(chain, symbols) == truth.EARLY
         names = {symbols.function(place), symbols.function(chain.true[0].address)}
-        # EFI promises no frame pointers, so a chain may end inside a runtime service.
-        caller = early and symbols.function(chain.true[len(chain.given)].address)
-        in_service = chain.leaves and caller == "efi_call_rts"
+        in_service = early and ends_in_efi_service(chain, symbols)
         ends_there = early and names & set(CHAIN_ENDS)
         return place in spoiler or in_service or ends_there or is_being_hooked(chain, symbols)
 

@@ -33,8 +33,6 @@ class Chain:
     count: int
     true: list[Frame]
     given: list[int]
-    # The kernel's part goes on at an address that is not the kernel's.
-    leaves: bool
 
 
 def plugin(symbols: Symbols) -> str:
@@ -54,7 +52,7 @@ def chains(report: str, kernel: bool) -> list[Chain]:
         # A guest's addresses may look like a user's. It has no kernel chain either.
         if true and (not kernel or true[0] == frames[0]):
             part = given[:split] if kernel else given[split:]
-            found.append(Chain(int(count), true, part, kernel and split < len(given)))
+            found.append(Chain(int(count), true, part))
     return found
 
 
