@@ -6,8 +6,9 @@ import shutil
 import textwrap
 from pathlib import Path
 
+from kseries.harness.bench import NEVER_IDLE
 from kseries.harness.results import expect
-from kseries.harness.suite import RV64, test
+from kseries.harness.suite import EXACT, RV64, test
 from kseries.host import PROJECT, cache, capture, debian, read_source, roots
 
 from tests.sse.common import HOST
@@ -76,7 +77,9 @@ def profile_and_kit(board, share, kit):
     graph = (share / "flame.svg").read_text()
     yield expect(f"{loader}: the flame graph has code with interrupts off", "pick_task" in graph)
 
-    outcome = board.boot(f"{kit}s=$?; grep -B4 '^ *not ok' board-kit/logs/*.log; exit $s")
+    # Some of the kit's tests check exact counts, which QEMU has only with ICOUNT.
+    failures = "grep -B4 '^ *not ok' board-kit/logs/*.log"
+    outcome = board.on(**EXACT).boot(f"{NEVER_IDLE}{kit}s=$?; {failures}; exit $s")
     (board.out / f"logs/debian-disk-{loader}-report.txt").write_text(outcome.output)
     yield expect(f"{loader}: the kit", not outcome.status, outcome.output * bool(outcome.status))
     yield expect(f"{loader}: verdict", "\nSSE sampling: yes\n" in outcome.output)
