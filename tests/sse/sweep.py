@@ -171,8 +171,11 @@ def run(bench, functions, paths, offset, landed):
     ranges = [f"{min(code):x}-{max(code) + 1:x}" for code in functions.values()]
     watcher = ",".join(["executed", *(f"range={r}" for r in ranges)])
     symbols = Symbols(bench.kernel())
+    command = f"/kselftests/riscv/sse_sweep -v -o {offset} -r {' -r '.join(ranges)}"
+    # Each line for the host makes the sweep sleep, which varies the time to wake EFI's worker.
+    later = " >lines; cat lines" * ("efi" in paths)
     outcome = bench.on(plugins=(watcher, truth.plugin(symbols))).boot(
-        f"/kselftests/riscv/sse_sweep -v -o {offset} -r {' -r '.join(ranges)} {' '.join(paths)}\n"
+        f"{command} {' '.join(paths)}{later}\n"
         "awk '$3 ~ /^sweep_inject(_end)?$/ { print \"# symbol\", $1 }' /proc/kallsyms",
         JIT if "patch-bpf" in paths else "",
     )
