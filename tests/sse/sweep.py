@@ -77,6 +77,10 @@ UNREACHABLE = [
         "QEMU raises no exception beyond the kernel's table",
     ),
     ("__kvm_riscv_switch_to", r"(?<=^sret\n)(c\.)?nop", PATHS, "padding after sret"),
+    (
+        *("switch_mm", r"^j .*\nret$", ("efi",)),
+        "only the scheduler takes the early return, too long after the call to aim at",
+    ),
     ("sse_entry", r"^unimp", PATHS, "completion does not return"),
 ]
 # A chain may end at these: the registers are a guest's, or not yet known to be the host's.
