@@ -13,6 +13,7 @@ from .arches import ARCHES, DISTRO_PROFILES, PROFILES, Variant
 
 # These start from a configuration of their own: that of 'make check-series', or the user's.
 BARE_PROFILES = ("bisect", "board", "off")
+EXPERT_PROFILES = ("small", "distro-rt")
 SETTING = re.compile(r"^(?:CONFIG_(\w+)=.*|# CONFIG_(\w+) is not set)$", re.MULTILINE)
 
 
@@ -30,6 +31,7 @@ def fragment_names(variant: Variant) -> list[str]:
     arch = ARCHES[variant.arch]
     arches = ["any-riscv", variant.arch] if arch.kernel == "riscv" else [variant.arch]
     parts = ["default"] * (variant.profile in DISTRO_PROFILES)
+    parts += ["expert"] * (variant.profile in EXPERT_PROFILES)
     parts += [variant.profile, *["llvm"] * variant.llvm, *["gdb"] * variant.gdb]
     parts += ["efi"] * (variant.efi or variant.profile == "debug")
     profiles = [name for part in parts for name in (part, *(f"{a}-{part}" for a in arches))]
@@ -39,7 +41,7 @@ def fragment_names(variant: Variant) -> list[str]:
     else:
         names += ["profile/base", *(["profile/programs"] if arch.debian else [])]
         names += [f"arch/{name}" for name in arches]
-        names += ["profile/small"] if variant.arch == "arm64" else []
+        names += ["profile/expert", "profile/small"] if variant.arch == "arm64" else []
         names += ["profile/work"] if arch.debian and variant.profile != "small" else []
     names += [f"profile/{name}" for name in profiles]
     return names + [f"series/{s}/{name}" for s in variant.series for name in arches + profiles]
