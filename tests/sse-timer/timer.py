@@ -62,7 +62,8 @@ def selftest(bench):
         outcome = machine.boot("/kselftests/riscv/sse_perf_timer 2>&1")
         figures = re.findall(r"^# \S+:\d+:\w+:(.*%.*|.* periods)$", outcome.output, re.MULTILINE)
         yield expect("one boot line", outcome.console.count(LINE) == 1)
-        yield from machine.ktap(outcome.output)
+        may_skip = ["timer.senders_go_offline"] * ("nohz_full" in machine.machine.append)
+        yield from machine.ktap(outcome.output, may_skip)
         yield expect("exit status", outcome.status == 0, "; ".join(figures))
         # The selftest compares the two halves, since a debug kernel spends more outside them.
         if bench.variant.profile != "debug":

@@ -101,7 +101,8 @@ def four_harts(bench):
     outcome = bench.boot("""set -e
         load='stress-ng -q --taskset 0-3 --switch 4 --cpu 4 -t 3'
         perf record -q -a -g -F 999 -o /dev/null -- sleep 60 &
-        for cpu in 0 1 2 3; do
+        # With nohz_full=, CPU 0 keeps time and has to stay online.
+        for cpu in $(grep -qw nohz_full /proc/cmdline || echo 0) 1 2 3; do
             echo 0 >/sys/devices/system/cpu/cpu$cpu/online
             until echo 1 >/sys/devices/system/cpu/cpu$cpu/online; do sleep 0.1; done
         done

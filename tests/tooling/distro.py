@@ -3,9 +3,10 @@
 
 from kseries.harness.results import expect
 from kseries.harness.runner import results_of_each
-from kseries.harness.suite import RV64, test
+from kseries.harness.suite import FOUR, RV64, test
 
 from tests.sse.common import HOST
+from tests.sse.module import stress
 from tests.sse.sweep import PATHS
 
 TESTS = (
@@ -18,9 +19,9 @@ TEXT = "ffffffff80000000"
 
 
 def sweep_on_two_harts(bench, shown, script):
-    """Without the plugins, which follow one hart at the linked addresses: so not for coverage."""
+    """On CPU 1, without the plugins, which follow one hart at the linked addresses."""
     outcome = bench.on(smp=2, icount=True, **HOST).boot(
-        f'echo "{shown}: $({script})"; /kselftests/riscv/sse_sweep {" ".join(PATHS)}'
+        f'echo "{shown}: $({script})"; taskset -c 1 /kselftests/riscv/sse_sweep {" ".join(PATHS)}'
     )
     first, _, rest = outcome.output.partition("\n")
     return first.removeprefix(f"{shown}: "), bench.ktap(rest)
@@ -30,12 +31,16 @@ def sweep_on_two_harts(bench, shown, script):
 def debians(bench):
     """The sweep and the perf and TLB tests pass with the options of Debian's kernel."""
     bench = bench.with_features("svrsw60t59b=on")
-    # The sweep runs on CPU 0.
-    isolated = bench.on("nohz_full=0")
+    isolated = bench.on("nohz_full=1")
     cpus, results = sweep_on_two_harts(isolated, "cpus", "cat /sys/devices/system/cpu/nohz_full")
-    yield expect("nohz_full", cpus == "0", cpus)
+    yield expect("nohz_full", cpus == "1", cpus)
     yield from results
+    yield from results_of_each(["timer"], isolated)
     yield from results_of_each(TESTS, bench.on("nohz_full=2-N"))
+    # These take each CPU offline that can be.
+    four = bench.on("nohz_full=2-N", **FOUR)
+    yield from four.kunit("riscv_sbi_sse_fault")
+    yield from stress(four)
 
 
 @test("distro-rt", RV64 | {"profile": "distro-rt", "llvm": True}, full=True, needs="all")

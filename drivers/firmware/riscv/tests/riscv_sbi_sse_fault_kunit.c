@@ -380,6 +380,10 @@ static void sse_fault_hotplug(struct kunit *test)
 		unsigned int number = 0;
 		bool failed;
 
+		/* With nohz_full=, one CPU has to stay online. */
+		if (!cpu_is_hotpluggable(cpu))
+			continue;
+
 		do {
 			struct sse_event *event = add_enabled(test, scenario->id);
 

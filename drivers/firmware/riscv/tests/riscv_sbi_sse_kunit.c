@@ -556,6 +556,12 @@ static void bring_back(void *data)
 			  (unsigned long)data);
 }
 
+/* With nohz_full=, one CPU has to stay online. */
+static bool keeps_time(unsigned int cpu)
+{
+	return IS_ENABLED(CONFIG_HOTPLUG_CPU) && !cpu_is_hotpluggable(cpu);
+}
+
 static void take_offline(struct kunit *test, unsigned long cpu)
 {
 	if (!IS_ENABLED(CONFIG_HOTPLUG_CPU) || num_online_cpus() < 2)
@@ -578,6 +584,9 @@ static void sse_test_hotplug(struct kunit *test)
 	unsigned int cpu;
 
 	for_each_online_cpu(cpu) {
+		if (keeps_time(cpu))
+			continue;
+
 		KUNIT_ASSERT_EQ(test, sse_event_set_target_cpu(global->event, cpu), 0);
 		take_offline(test, cpu);
 		KUNIT_EXPECT_EQ(test, sse_event_inject(local->event, cpu), -EINVAL);

@@ -553,6 +553,8 @@ TIMER_TEST(senders_go_offline)
 
 	if (access("/sys/devices/system/cpu/cpu0/online", W_OK))
 		SKIP(return, "needs CPU hotplug");
+	if (read_number("/sys/devices/system/cpu/nohz_full") > 0)
+		SKIP(return, "with nohz_full=, CPU 0 has to stay online");
 
 	open_or_skip(_metadata, &self->cycles, &attr);
 	for (int cpu = 0; cpu < self->cpus; cpu++) {

@@ -3,6 +3,7 @@
  * Run each of the paths that an interrupt cannot reach, with a counter overflow
  * 1, 2, 3... cycles in, until it comes after the end. Where cycles are
  * instructions, as in QEMU with -icount, that visits every instruction.
+ * It runs on the first CPU that its affinity allows.
  *
  * Usage: sse_sweep [-v] [-o N] [-r LOW-HIGH]... [path]...
  *
@@ -369,9 +370,15 @@ static bool is_available(const struct trail *path)
 static void start_partner(void)
 {
 	struct sched_param param = { .sched_priority = 1 };
+	cpu_set_t allowed;
 
-	if (pin_to_cpu(0) || sched_setscheduler(0, SCHED_FIFO, &param))
-		ksft_exit_skip("cannot run as a real-time task on CPU 0\n");
+	if (sched_getaffinity(0, sizeof(allowed), &allowed))
+		ksft_exit_fail_perror("sched_getaffinity");
+	while (!CPU_ISSET(aimed.cpu, &allowed))
+		aimed.cpu++;
+	other.cpu = aimed.cpu;
+	if (pin_to_cpu(aimed.cpu) || sched_setscheduler(0, SCHED_FIFO, &param))
+		ksft_exit_skip("cannot run as a real-time task on one CPU\n");
 
 	pids[0] = getpid();
 	pids[1] = fork();

@@ -30,7 +30,7 @@ enum sse_sweep_path {
 	SSE_SWEEP_PATHS
 };
 
-/* Both events are pinned to CPU 0, with this period. */
+/* Both events are pinned to the caller's only CPU, with this period. */
 #define SSE_SWEEP_PERIOD	0x10000000000ULL
 
 struct sse_sweep_setup {

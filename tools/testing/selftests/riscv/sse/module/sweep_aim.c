@@ -193,7 +193,7 @@ static void on_event(void *data, u32 id, struct pt_regs *regs)
 	}
 
 	do_harm();
-	sweep_expect(!sse_event_inject(witness, 0), "cannot inject the witness");
+	sweep_expect(!sse_event_inject(witness, aimed->cpu), "cannot inject the witness");
 }
 
 static bool witnessed;
@@ -228,7 +228,8 @@ static struct perf_event *get_event(int fd, struct file **file)
 	event = (*file)->private_data;
 
 	/* The sweep calls the driver behind perf's back, so the event must stay put. */
-	return event->pmu->type == PERF_TYPE_RAW && event->attr.pinned && !event->cpu &&
+	return event->pmu->type == PERF_TYPE_RAW && event->attr.pinned &&
+	       event->cpu == raw_smp_processor_id() &&
 	       !(event->attach_state & PERF_ATTACH_TASK) ? event : NULL;
 }
 
@@ -311,7 +312,7 @@ static long sweep_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 
 	if (cmd == SSE_SWEEP_SETUP)
 		return sweep_setup((void __user *)arg);
-	if (!sweep.mm[1] || !cpumask_equal(current->cpus_ptr, cpumask_of(0)))
+	if (!sweep.mm[1] || !cpumask_equal(current->cpus_ptr, cpumask_of(aimed->cpu)))
 		return -EINVAL;
 	if (cmd == SSE_SWEEP_START)
 		return sweep_start((void __user *)arg);
@@ -353,7 +354,8 @@ static int sweep_open(struct inode *inode, struct file *file)
 				    victim_handler, NULL);
 	/* Like the overflow, the witness goes without a6 and a7. The paths check those. */
 	sse_event_set_lazy_regs(first);
-	err = PTR_ERR_OR_ZERO(second) ?: sse_event_enable(first) ?: sse_event_enable(second);
+	err = PTR_ERR_OR_ZERO(second) ?: sse_event_set_target_cpu(second, raw_smp_processor_id()) ?:
+	      sse_event_enable(first) ?: sse_event_enable(second);
 	if (err) {
 		drop_event(second);
 		drop_event(first);

@@ -132,6 +132,10 @@ static void cycle_cpu(struct client *client, unsigned int cpu)
 	bool global = client->id & SBI_SSE_EVENT_GLOBAL;
 	int tries = 50;
 
+	/* With nohz_full=, one CPU has to stay online. */
+	if (IS_ENABLED(CONFIG_HOTPLUG_CPU) && !cpu_is_hotpluggable(cpu))
+		return;
+
 	if (global)
 		CHECK(!sse_event_set_target_cpu(client->event, cpu));
 	if (remove_cpu(cpu)) {
