@@ -7,7 +7,7 @@ from kseries.harness.suite import FOUR, RV64, test
 
 from tests.sse.common import HOST
 from tests.sse.module import stress
-from tests.sse.sweep import PATHS
+from tests.sse.sweep import PATHS, disassemble
 
 TESTS = (
     *("kunit", "perf-sse", "perf-interrupt", "callchains", "user-stacks", "kprobes"),
@@ -15,14 +15,19 @@ TESTS = (
     *("tlb-kunit", "tlb", "tlb-no-svvptc", "tlb-strict-kunit"),
 )
 # Where the kernel is linked.
-TEXT = "ffffffff80000000"
+TEXT = 0xFFFFFFFF80000000
+RT = RV64 | {"profile": "distro-rt", "llvm": True}
 
 
 def sweep_on_two_harts(bench, shown, script):
     """On CPU 1, without the plugins, which follow one hart at the linked addresses."""
-    outcome = bench.on(smp=2, icount=True, **HOST).boot(
-        f'echo "{shown}: $({script})"; taskset -c 1 /kselftests/riscv/sse_sweep {" ".join(PATHS)}'
-    )
+    functions = disassemble(bench.kernel(), PATHS).values()
+    offsets = " ".join(f"{min(code) - TEXT} {max(code) + 1 - TEXT}" for code in functions)
+    outcome = bench.on(smp=2, icount=True, **HOST).boot(f"""echo "{shown}: $({script})"
+        start=0x$(grep -w _start /proc/kallsyms | cut -c9-16)
+        ends=$(for offset in {offsets}; do echo $((start + offset)); done)
+        ranges=$(printf ' -r ffffffff%x-ffffffff%x' $ends)
+        taskset -c 1 /kselftests/riscv/sse_sweep $ranges {" ".join(PATHS)}""")
     first, _, rest = outcome.output.partition("\n")
     return first.removeprefix(f"{shown}: "), bench.ktap(rest)
 
@@ -43,12 +48,12 @@ def debians(bench):
     yield from stress(four)
 
 
-@test("distro-rt", RV64 | {"profile": "distro-rt", "llvm": True}, full=True, needs="all")
+@test("distro-rt", RT, {"timeout": 3600}, full=True, needs="all")
 def others(bench):
     """They also pass with KASLR, PREEMPT_DYNAMIC, PREEMPT_RT, kCFI and KASAN."""
     # Only this extension gives KASLR a seed in QEMU.
     moved = bench.with_features("zkr=on")
     line, results = sweep_on_two_harts(moved, "start", "grep -w _start /proc/kallsyms")
-    yield expect("the kernel has moved", line > f"{TEXT} T _start", line)
+    yield expect("the kernel has moved", line > f"{TEXT:x} T _start", line)
     yield from results
     yield from results_of_each(TESTS, bench)

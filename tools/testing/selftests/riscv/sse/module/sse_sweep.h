@@ -30,7 +30,7 @@ enum sse_sweep_path {
 	SSE_SWEEP_PATHS
 };
 
-/* Both events are pinned to the caller's only CPU, with this period. */
+/* Both events are pinned to the CPU that opened the device, with this period. */
 #define SSE_SWEEP_PERIOD	0x10000000000ULL
 
 struct sse_sweep_setup {
@@ -133,6 +133,7 @@ struct sweep {
 	struct mm_struct *mm[2];
 	u8 __user *page;
 	void *unmapped;
+	unsigned int cpu;
 	struct sse_event *victim;
 	unsigned int victim_count;
 };

@@ -96,7 +96,7 @@ void sweep_disarm(void)
 
 static void arm_if_waiting(enum sse_sweep_path path)
 {
-	if (!smp_processor_id() && waiting && run.path == path) {
+	if (smp_processor_id() == sweep.cpu && waiting && run.path == path) {
 		waiting = false;
 		sweep_arm();
 	}
@@ -176,7 +176,8 @@ static void on_event(void *data, u32 id, struct pt_regs *regs)
 {
 	u64 value;
 
-	if (id != SBI_SSE_EVENT_LOCAL_PMU_OVERFLOW || smp_processor_id() || !READ_ONCE(armed))
+	if (id != SBI_SSE_EVENT_LOCAL_PMU_OVERFLOW || smp_processor_id() != sweep.cpu ||
+	    !READ_ONCE(armed))
 		return;
 
 	armed = false;
@@ -193,7 +194,7 @@ static void on_event(void *data, u32 id, struct pt_regs *regs)
 	}
 
 	do_harm();
-	sweep_expect(!sse_event_inject(witness, aimed->cpu), "cannot inject the witness");
+	sweep_expect(!sse_event_inject(witness, sweep.cpu), "cannot inject the witness");
 }
 
 static bool witnessed;
@@ -228,8 +229,7 @@ static struct perf_event *get_event(int fd, struct file **file)
 	event = (*file)->private_data;
 
 	/* The sweep calls the driver behind perf's back, so the event must stay put. */
-	return event->pmu->type == PERF_TYPE_RAW && event->attr.pinned &&
-	       event->cpu == raw_smp_processor_id() &&
+	return event->pmu->type == PERF_TYPE_RAW && event->attr.pinned && event->cpu == sweep.cpu &&
 	       !(event->attach_state & PERF_ATTACH_TASK) ? event : NULL;
 }
 
@@ -312,7 +312,7 @@ static long sweep_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 
 	if (cmd == SSE_SWEEP_SETUP)
 		return sweep_setup((void __user *)arg);
-	if (!sweep.mm[1] || !cpumask_equal(current->cpus_ptr, cpumask_of(aimed->cpu)))
+	if (!sweep.mm[1] || !cpumask_equal(current->cpus_ptr, cpumask_of(sweep.cpu)))
 		return -EINVAL;
 	if (cmd == SSE_SWEEP_START)
 		return sweep_start((void __user *)arg);
@@ -350,11 +350,12 @@ static int sweep_open(struct inode *inode, struct file *file)
 	if (IS_ERR(first))
 		return PTR_ERR(first);
 
+	sweep.cpu = raw_smp_processor_id();
 	second = sse_event_register(SBI_SSE_EVENT_GLOBAL_SOFTWARE, VICTIM_PRIORITY,
 				    victim_handler, NULL);
 	/* Like the overflow, the witness goes without a6 and a7. The paths check those. */
 	sse_event_set_lazy_regs(first);
-	err = PTR_ERR_OR_ZERO(second) ?: sse_event_set_target_cpu(second, raw_smp_processor_id()) ?:
+	err = PTR_ERR_OR_ZERO(second) ?: sse_event_set_target_cpu(second, sweep.cpu) ?:
 	      sse_event_enable(first) ?: sse_event_enable(second);
 	if (err) {
 		drop_event(second);

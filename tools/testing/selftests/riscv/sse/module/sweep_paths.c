@@ -159,7 +159,7 @@ static void path_use_mm(void)
 {
 	static DECLARE_WORK(work, use_both_mms);
 
-	schedule_work_on(0, &work);
+	schedule_work_on(sweep.cpu, &work);
 	flush_work(&work);
 }
 
@@ -225,7 +225,7 @@ static void path_nested(void)
 	u8 byte;
 
 	set_register(REG_A0, SBI_SSE_EVENT_GLOBAL_SOFTWARE, SBI_SUCCESS);
-	set_register(REG_A1, cpuid_to_hartid_map(raw_smp_processor_id()), 0);
+	set_register(REG_A1, cpuid_to_hartid_map(sweep.cpu), 0);
 	set_register(REG_A6, SBI_EXT_SSE_INJECT, SBI_EXT_SSE_INJECT);
 	set_register(REG_A7, SBI_EXT_SSE, SBI_EXT_SSE);
 
