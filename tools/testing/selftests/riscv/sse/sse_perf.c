@@ -264,12 +264,16 @@ TEST(overflow_while_another_event_changes)
 	open_or_skip(_metadata, &instructions, &second);
 
 	for (int i = 0; i < 2000; i++) {
+		bool throttled;
+
 		/* This stops and starts the one counter, and leaves the other alone. */
 		ASSERT_EQ(0, ioctl(instructions.fd, PERF_EVENT_IOC_PERIOD, &second.sample_period));
 		ASSERT_EQ(sizeof(count), read(instructions.fd, &count, sizeof(count)));
 		sampler_drain(&cycles);
+		/* Throttling may end too late in the loop for a sample. */
+		throttled = cycles.since_throttle;
 		spin(2 * first.sample_period + i);
-		ASSERT_GT(sampler_drain(&cycles) + cycles.since_throttle, 0);
+		ASSERT_GT(sampler_drain(&cycles) + cycles.since_throttle + throttled, 0);
 	}
 }
 
