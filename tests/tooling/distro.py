@@ -42,9 +42,9 @@ def debians(bench):
     yield from results
     yield from results_of_each(["timer"], isolated)
     yield from results_of_each(TESTS, bench.on("nohz_full=2-N"))
-    # These take each CPU offline that can be.
+    # These take each CPU offline that can be. The idle case needs the debug kernel's CPU_PM.
     four = bench.on("nohz_full=2-N", **FOUR)
-    yield from four.kunit("riscv_sbi_sse_fault")
+    yield from four.kunit("riscv_sbi_sse_fault", may_skip=["sse_fault_idle"])
     yield from stress(four)
 
 
