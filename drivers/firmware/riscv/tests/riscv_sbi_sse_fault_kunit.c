@@ -380,8 +380,8 @@ static void sse_fault_hotplug(struct kunit *test)
 		unsigned int number = 0;
 		bool failed;
 
-		/* With nohz_full=, one CPU has to stay online. */
-		if (!cpu_is_hotpluggable(cpu))
+		/* With nohz_full=, one CPU has to stay online where the others need not. */
+		if (!cpu_is_hotpluggable(cpu) && cpu_is_hotpluggable(cpumask_last(cpu_online_mask)))
 			continue;
 
 		do {

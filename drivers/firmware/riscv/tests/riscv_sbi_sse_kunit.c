@@ -556,10 +556,10 @@ static void bring_back(void *data)
 			  (unsigned long)data);
 }
 
-/* With nohz_full=, one CPU has to stay online. */
+/* With nohz_full=, one CPU has to stay online where the others need not. */
 static bool keeps_time(unsigned int cpu)
 {
-	return IS_ENABLED(CONFIG_HOTPLUG_CPU) && !cpu_is_hotpluggable(cpu);
+	return !cpu_is_hotpluggable(cpu) && cpu_is_hotpluggable(cpumask_last(cpu_online_mask));
 }
 
 static void take_offline(struct kunit *test, unsigned long cpu)

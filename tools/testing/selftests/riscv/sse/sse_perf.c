@@ -275,6 +275,7 @@ TEST(overflow_while_another_event_changes)
 		spin(2 * first.sample_period + i);
 		ASSERT_GT(sampler_drain(&cycles) + cycles.since_throttle + throttled, 0);
 	}
+	EXPECT_TRUE(keeps_sampling(&cycles, 20));
 }
 
 /* Every switch deletes and adds both events, under a stream of overflows. */

@@ -132,8 +132,8 @@ static void cycle_cpu(struct client *client, unsigned int cpu)
 	bool global = client->id & SBI_SSE_EVENT_GLOBAL;
 	int tries = 50;
 
-	/* With nohz_full=, one CPU has to stay online. */
-	if (IS_ENABLED(CONFIG_HOTPLUG_CPU) && !cpu_is_hotpluggable(cpu))
+	/* With nohz_full=, one CPU has to stay online where the others need not. */
+	if (!cpu_is_hotpluggable(cpu) && cpu_is_hotpluggable(cpumask_last(cpu_online_mask)))
 		return;
 
 	if (global)
