@@ -57,13 +57,18 @@ bool sweep_can_use(struct perf_event *event)
 
 static void overflow_after(u64 cycles)
 {
+	bool arm = cycles != SSE_SWEEP_PERIOD;
+
 	guard(irqsave)();
 	if (!sweep_can_use(aimed))
 		return;
 
 	aimed->pmu->stop(aimed, PERF_EF_UPDATE);
+	/* Keep a sample that is due. The driver takes many overflows without one for a storm. */
+	if (!arm && local64_read(&aimed->hw.period_left) <= 0)
+		cycles = 1;
 	local64_set(&aimed->hw.period_left, cycles);
-	WRITE_ONCE(armed, cycles != SSE_SWEEP_PERIOD);
+	WRITE_ONCE(armed, arm);
 	aimed->pmu->start(aimed, PERF_EF_RELOAD);
 }
 
