@@ -191,20 +191,27 @@ TEST(excluded_overflows_are_throttled)
 		SKIP(return, NO_KVM);
 
 	ASSERT_GT(rate, 0);
-	/* Too fast from 400 MHz up. The host's share of a second run is too small to matter. */
-	attr = sampler_attr(sampled_event(0), 400000000 / rate + 1);
+	attr = sampler_attr(sampled_event(0), 1ULL << 40);
 	attr.exclude_guest = 1;
 	cycles.match = NULL;
+	/* The host's share of a later run is too small to matter. */
 	ASSERT_TRUE(vm_run(&vm));
+	open_or_skip(_metadata, &cycles, &attr);
+	ASSERT_TRUE(vm_run(&vm));
+	ASSERT_EQ(sizeof(count), read(cycles.fd, &count, sizeof(count)));
+	sampler_close(&cycles);
+
+	/* Each of the guest's loops takes at least a cycle. */
+	if (count < LONG_LOOPS)
+		SKIP(return, "firmware filters the guest out");
+
+	/* Too fast from 400 MHz up. */
+	attr.sample_period = 400000000 / rate + 1;
 	open_or_skip(_metadata, &cycles, &attr);
 	start = clock();
 	ASSERT_TRUE(vm_run(&vm));
 	sampler_drain(&cycles);
-	ASSERT_EQ(sizeof(count), read(cycles.fd, &count, sizeof(count)));
 
-	/* Each of the guest's loops takes at least a cycle. */
-	if (!cycles.throttles && count < LONG_LOOPS)
-		SKIP(return, "firmware filters the guest out");
 	/* In every second tick at the least, whatever HZ is. */
 	EXPECT_GT(cycles.throttles, (clock() - start) / (CLOCKS_PER_SEC / 50));
 }
