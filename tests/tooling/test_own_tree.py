@@ -13,8 +13,9 @@ from .toy import Toy, edit, snapshot
 
 def one_line(path, number, old, new):
     header = f"diff --git a/{path} b/{path}\n--- a/{path}\n+++ b/{path}\n"
-    lines = f" line {number - 1}\n-{old}\n+{new}\n line {number + 1}\n"
-    return f"{header}@@ -{number - 1},3 +{number - 1},3 @@\n{lines}"
+    lines = [f" line {n}\n" for n in range(number - 2, number + 3)]
+    lines[2] = f"-{old}\n+{new}\n"
+    return f"{header}@@ -{number - 2},5 +{number - 2},5 @@\n{''.join(lines)}"
 
 
 class OwnTree(Toy):
@@ -63,6 +64,10 @@ class OwnTree(Toy):
         self.make("unapply", self.theirs)
         self.assertEqual(snapshot(self.source), before)
 
+        edit(self.source / "core.c", "line 27", "a vendor's change")
+        self.assertIn("two-Change-the-core.patch differ", self.make("apply", self.theirs))
+        self.assertIn("for 0.8\nline 26\na vendor's", (self.source / "core.c").read_text())
+
     def test_a_backport_changes_a_new_file_and_is_passed_over_where_it_does_not_fit(self):
         self.older("0.8", "one", "two", "one-more")
         before = snapshot(self.source)
@@ -74,6 +79,15 @@ class OwnTree(Toy):
         self.assertEqual(snapshot(self.source)["core.c"], snapshot(self.linux)["core.c"])
         self.make("unapply", self.theirs)
         self.assertEqual(snapshot(self.source), before)
+
+    def test_with_less_context_the_patch_goes_before_its_backport(self):
+        self.older("0.8", "one", "two", "one-more")
+        text = one_line("core.c", 26, "line 26", "an older call")
+        text = text.replace("line 25", "changed by two")
+        write_if_changed(self.project / "backports/0.8/two-Change-the-core.patch", text)
+        edit(self.source / "core.c", "line 28", "a vendor's change")
+        self.make("apply", self.theirs)
+        self.assertIn("changed by two\nline 26\n", (self.source / "core.c").read_text())
 
     def test_apply_names_the_series_without_a_backport(self):
         self.older("0.8", "one")

@@ -55,11 +55,17 @@ def not_backported(tree: Tree, names: list[str], linux: Path) -> tuple[list[str]
     return [name for name in names if name not in ready], backports.title(theirs)
 
 
+def closest(scratch: Git, diffs: list[str]) -> str:
+    """The first that fits exactly. With less context, the patch's own diff comes first."""
+    *older, own = diffs
+    tries = [(one, "-C3") for one in diffs] + [(one, "-C1") for one in (own, *older)]
+    fitting = (one for one, context in tries if not one or fits(scratch, one, "--check", context))
+    return next(fitting, own) if older else own
+
+
 def apply_one(tree: Tree, scratch: Git, patch: Patch, linux: Path, notes: list[str]) -> str:
     """Returns the diff that was applied."""
-    diff = ""
-    for *older, own in candidates(tree, patch, linux).values():
-        diff += next((one for one in older if not one or fits(scratch, one, "--check")), own)
+    diff = "".join(closest(scratch, diffs) for diffs in candidates(tree, patch, linux).values())
     if not diff or fits(scratch, diff):
         return diff
     if fits(scratch, patch.diff, "--reverse", "--check"):
