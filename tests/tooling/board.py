@@ -18,6 +18,7 @@ from kseries.machine import guest
 from kseries.machine.arches import Variant
 from kseries.machine.board import BoardKernel
 from kseries.machine.build import Kernel
+from kseries.stack import backports
 from kseries.stack.apply import RECORDS, apply_to, recorded, unapply
 
 from tests.sse.common import HOST, SAMPLE, routed, sampled
@@ -242,19 +243,28 @@ def arm64_package(bench):
 
 @test("other-stable", full=True, needs="all")
 def other_stable_kernels(bench):
-    """Each other stable release that Debian has takes the patches, builds and boots."""
+    """Debian's other releases of the base, and its oldest for each backport, build and boot."""
     tree, base = bench.tree, bench.tree.base
     apt = debian.archive("stable", [base.debian_suite], "deb-src")
-    names = tree.catalog.names
-    for version in apt.versions("linux"):
-        if version == base.debian_version or version.split(".")[:2] != base.version.split(".")[:2]:
-            continue
+    versions = [version for version in apt.versions("linux") if version != base.debian_version]
+    ours = backports.release(base.version)
+    wanted = {one: tree.catalog.names for one in versions if backports.release(one) == ours}
+    for release in {backports.release(path.name) for path in tree.project.glob("backports/*.*")}:
+        if release != ours:
+            *_, first = (one for one in versions if backports.release(one) == release)
+            wanted[first] = backports.series(tree.project)
+    for version, names in wanted.items():
         with bench.sharing() as (_, folder):
             shop = Workshop(tree, bench.machine, folder)
             debian.untar(apt.tarball(version, "linux", version), shop.source)
-            apply_to(tree, names, shop.source)
+            with contextlib.redirect_stderr(io.StringIO()) as said:
+                apply_to(tree, names, shop.source)
+            notes = said.getvalue().strip()
+            yield expect(f"{version}: each patch fits exactly", "Check where" not in notes, notes)
             kernel = shop.kernel("boot", Variant(tuple(names), profile="bisect"))
-            kernel.configure_as(kernel.fragments(), strict=True)
+            # The BPF stack map differs between stable releases.
+            bpf = {"BPF_SYSCALL": "CONFIG_BPF_SYSCALL=y"}
+            kernel.configure_as(kernel.fragments() | bpf, strict=True)
             warnings = shop.make(kernel, "Image")
             shop.boot(kernel)
             yield expect(version, not warnings, "\n".join(warnings))
