@@ -81,6 +81,27 @@ class Mail(Toy):
         self.assertEqual(patch["Subject"], "[PATCH] one: Add a driver")
         self.assertIn("LLM\n---\nWhy.\n\nBased on Linux 1.0.\n\n core.c ", patch.get_content())
 
+    def test_a_changelog_line_starts_no_mail(self):
+        self.add_trailers("From now on.\n>From a quote.")
+        self.make("mbox")
+        self.assertEqual(len(self.thread("two")), 1)
+        self.commit_theirs("base")
+        self.in_theirs("am", "--patch-format=mboxrd", self.project / "out/mbox/two.mbox")
+        self.assertIn("\nFrom now on.\n>From a quote.", self.in_theirs("log", "-1", "--format=%b"))
+
+    def test_a_note_gets_its_character_set(self):
+        self.add_trailers("Mail-note: Möre.")
+        self.make("mbox")
+        self.assertIn("Möre.", self.text("two"))
+
+    def test_no_mail_of_an_earlier_run_stays(self):
+        self.make("mbox")
+        self.git("commit", "--amend", "-m", "one-more: New words")
+        self.make("export")
+        self.make("mbox")
+        (last,) = self.project.glob("out/mbox/one-more/0002-*")
+        self.assertIn("New-words", last.name)
+
     def test_blob_ids_let_git_am_merge(self):
         self.make("mbox")
         self.commit_theirs("base")
