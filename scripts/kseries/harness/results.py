@@ -45,17 +45,19 @@ def ktap(linux: Path, lines: Iterable[str], may_skip: Iterable[str]) -> list[Res
     printer = importlib.import_module("kunit_printer").null_printer
 
     def leaves(test: Any) -> Iterator[Result]:
+        status, broken = test.status.name, test.counts.errors
+        excused = status == "SKIPPED" and {test.name, test.name.split(".")[-1]} & set(may_skip)
+        # A case with parameters is skipped once for each of them.
+        if excused and not broken and test.counts.skipped == test.counts.total():
+            yield Result(test.name, "skipped")
+            return
         for subtest in test.subtests:
             yield from leaves(subtest)
-        status, broken = test.status.name, test.counts.errors
         if test.subtests and status in ("SUCCESS", "SKIPPED", "FAILURE") and not broken:
             return
-        if status == "SKIPPED" and {test.name, test.name.split(".")[-1]} & set(may_skip):
-            yield Result(test.name, "skipped")
-        else:
-            log = "\n".join(line for line in test.log if re.match(r"\s*(#|Expected )", line))
-            detail = "" if status == "SUCCESS" else f"{status}\n{log}"
-            yield expect(test.name, status == "SUCCESS" and not broken, detail)
+        log = "\n".join(line for line in test.log if re.match(r"\s*(#|Expected )", line))
+        detail = "" if status == "SUCCESS" else f"{status}\n{log}"
+        yield expect(test.name, status == "SUCCESS" and not broken, detail)
 
     return list(leaves(parser.parse_run_tests(lines, printer)))
 
