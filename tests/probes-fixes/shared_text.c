@@ -24,16 +24,25 @@ static void execute(int file, int result)
 	munmap(function, 4096);
 }
 
-int main(void)
+static void move_to(int cpu)
 {
-	int *turn = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	int file = memfd_create("text", 0), cpu = !fork(), status = 0;
 	cpu_set_t set;
 
 	CPU_ZERO(&set);
 	CPU_SET(cpu, &set);
 	if (sched_setaffinity(0, sizeof(set), &set))
 		err(1, "sched_setaffinity");
+}
+
+int main(void)
+{
+	int *turn = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	int file = memfd_create("text", 0), cpu, status = 0;
+
+	/* The child writes. Had it ever run on CPU 1, its own flush would reach that too. */
+	move_to(0);
+	cpu = !!fork();
+	move_to(cpu);
 
 	for (int round = 0; round < ROUNDS; round++) {
 		uint32_t code[] = { LOAD_A0(round), RET };
