@@ -141,19 +141,23 @@ static int dawdle(u32 id, void *state, struct pt_regs *regs)
 static void request_during_handler(struct kunit *test, struct sse_event *event, atomic_t *state)
 {
 	unsigned int cpu;
-	int now;
+	int now, err;
 
-	guard(preempt)();
+	preempt_disable();
 	cpu = cpumask_any_but(cpu_online_mask, smp_processor_id());
 	atomic_set(state, SHARER_ASKED);
-	KUNIT_EXPECT_EQ(test, sse_event_inject(event, cpu), 0);
-	read_poll_timeout_atomic(atomic_read, now, now == SHARER_RUNNING, 1, WAIT_US, false, state);
+	err = sse_event_inject(event, cpu);
+	read_poll_timeout_atomic(atomic_read, now, err || now == SHARER_RUNNING, 1, WAIT_US, false,
+				 state);
 
 	riscv_nmi_send(cpu, RISCV_NMI_BACKTRACE);
 	mdelay(5);
 	now = riscv_nmi_pending(cpu, RISCV_NMI_BACKTRACE) ? now : SHARER_IDLE;
 	atomic_set(state, SHARER_IDLE);
+	preempt_enable();
 
+	/* A failed expectation may sleep. */
+	KUNIT_EXPECT_EQ(test, err, 0);
 	KUNIT_EXPECT_EQ(test, now, SHARER_RUNNING);
 	KUNIT_EXPECT_TRUE(test, taken(cpu, RISCV_NMI_BACKTRACE));
 }
