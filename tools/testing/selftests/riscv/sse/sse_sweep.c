@@ -62,7 +62,7 @@ static struct vm vm;
 static char *page;
 static pid_t pids[2];
 static uint64_t marker = 1;
-static const char **shared_error;
+static char *shared_error;
 static bool verbose;
 static struct { unsigned long long low, high; } ranges[MAX_RANGES];
 static unsigned int nr_ranges, landings, offset;
@@ -70,7 +70,7 @@ static unsigned int nr_ranges, landings, offset;
 static void expect(bool holds, const char *error)
 {
 	if (!holds && !*shared_error)
-		*shared_error = error;
+		snprintf(shared_error, 4096, "%s", error);
 }
 
 static void call_with_registers(long number, long result)
@@ -209,7 +209,7 @@ static const struct sse_sweep_result *run_once(const struct trail *path, unsigne
 		path->check();
 	expect(sampler_drain(&aimed) >= result.landed, "the sample was lost");
 	if (*shared_error)
-		ksft_print_msg("%s, with an event at %#llx\n", *shared_error,
+		ksft_print_msg("%s, with an event at %#llx\n", shared_error,
 			       (unsigned long long)result.pc);
 
 	return &result;
@@ -304,7 +304,7 @@ static void sweep(const struct trail *path)
 	kill(pids[1], path->id == SSE_SWEEP_SWITCH ? SIGCONT : SIGSTOP);
 	sched_yield();
 	/* The first run takes page faults that the others do not. */
-	*shared_error = NULL;
+	*shared_error = '\0';
 	run_once(path, UINT_MAX);
 
 	while (misses < MISSES && delay / stride < MAX_DELAY / STRIDE) {
@@ -326,7 +326,7 @@ static void sweep(const struct trail *path)
 
 	ksft_print_msg("%u events\n", landings);
 	if (*shared_error)
-		ksft_print_msg("%s\n", *shared_error);
+		ksft_print_msg("%s\n", shared_error);
 	ksft_test_result(landings && !*shared_error, "%s\n", path->name);
 }
 
