@@ -9,6 +9,13 @@ from .toy import Toy, edit, snapshot
 
 STAND_IN = "Nobody <nobody@invalid>"
 ME = "Tëst <test@invalid>"
+GET_MAINTAINER = f"""#!/bin/sh
+grep -q '^+changed by two' || exit 0
+case "$*" in
+*--nom*) echo list@invalid ;;
+*) printf '%s\\n' '"Last, First" <keeper@invalid>' '{STAND_IN}' ;;
+esac
+"""
 
 
 class Mail(Toy):
@@ -93,6 +100,23 @@ class Mail(Toy):
         self.add_trailers("Mail-note: Möre.")
         self.make("mbox")
         self.assertIn("Möre.", self.text("two"))
+
+    def test_no_changelog_still_ends_the_headers(self):
+        self.make("mbox")
+        (patch,) = self.project.glob("out/mbox/two/*.patch")
+        self.assertIn("Change the core\n\n---\n", patch.read_text())
+
+    def test_recipients_follow_the_diff(self):
+        (self.source / "scripts").mkdir()
+        (self.source / "scripts/get_maintainer.pl").write_text(GET_MAINTAINER)
+        (self.source / "scripts/get_maintainer.pl").chmod(0o755)
+        self.commit_theirs("base")
+        args = ["mbox", "RECIPIENTS=1", "TOOLCHAIN=host", self.theirs]
+        self.make(*args, "SERIES=two")
+        (patch,) = self.thread("two")
+        self.assertEqual(patch["To"], '"Last, First" <keeper@invalid>')
+        self.assertEqual(patch["Cc"], "list@invalid")
+        self.refuses([*args, "SERIES=one"], "names nobody for To")
 
     def test_no_mail_of_an_earlier_run_stays(self):
         self.make("mbox")
