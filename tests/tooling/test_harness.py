@@ -32,6 +32,18 @@ def silent(bench):
     "Shows nothing."
     return []
 """
+BUILDS = """
+from kseries.machine.build import Kernel
+@test("builds")
+def builds(bench):
+    "Shows a kernel that is used before and after an edit."
+    Kernel.configure = Kernel.compile = lambda kernel: None
+    bench.kernel()
+    bench.kernel()
+    yield expect("unchanged", True)
+    (bench.tree.path / "core.c").write_text("edited")
+    bench.kernel()
+"""
 
 
 class Harness(Toy):
@@ -68,6 +80,13 @@ class Harness(Toy):
             suites, [("two-raises", "2", "1"), ("two-silent", "1", "1"), ("one", "1", "0")]
         )
         self.assertIn("checked nothing", report.findall(".//failure")[1].text)
+
+    def test_an_edit_between_two_boots_is_pointed_out(self):
+        self.write_series()
+        self.write("tests/two/b.py", HEAD + BUILDS)
+        before, after = self.make("test", "TEST=builds", "TOOLCHAIN=host").split(": unchanged")
+        self.assertNotIn("has changed while", before)
+        self.assertIn("has changed while this command was running", after)
 
     def test_a_misplaced_or_unexplained_test_is_an_error(self):
         for text, words in (

@@ -18,6 +18,8 @@ from .arches import ARCHES, DISTRO_PROFILES, Variant
 from .configs import config_text, fragments, parse_config
 
 THIS_RUN = uuid.uuid4().hex
+# For each build folder, the state in which this command last used it.
+USED: dict[Path, str] = {}
 
 
 def selftest_targets(folders: Iterable[str]) -> list[str]:
@@ -188,6 +190,13 @@ class Kernel:
         stamp = self.folder / "stamp"
         with cache.locked(self.folder):
             state = self.prepare()
+            if USED.get(self.folder, state) != state:
+                say(
+                    f"Note: the source or configuration of {self.name} has changed while this "
+                    "command was running. What follows uses a new build, which can make a test "
+                    "fail or spoil a comparison."
+                )
+            USED[self.folder] = state
             if not stamp.exists() or stamp.read_text() != state:
                 stamp.unlink(missing_ok=True)
                 self.configure()
