@@ -70,6 +70,14 @@ def sources(linux: Path, mutations: Mutations) -> dict[str, str]:
     return texts
 
 
+def copy_headers(source: Path, target: Path) -> None:
+    """A file's own headers lie beside it, and theirs beside them."""
+    for local in re.findall(r'^#include "(.*)"', source.read_text(), re.MULTILINE):
+        if not (copy := target.parent / local).exists():
+            copy.write_bytes((source.parent / local).read_bytes())
+            copy_headers(source.parent / local, copy)
+
+
 def build_mutant(original: Kernel, mutations: Mutations) -> Kernel:
     texts = sources(original.source, mutations)
     kernel = original.plus(build=original.folder.with_name("mutant"))
@@ -81,10 +89,7 @@ def build_mutant(original: Kernel, mutations: Mutations) -> Kernel:
     for file, text in texts.items():
         header = "extern int mutation;\n" * file.endswith(".c")
         (kernel.folder / file).write_text(header + text)
-        # A file's own headers lie beside it.
-        for local in re.findall(r'^#include "(.*)"', text, re.MULTILINE):
-            source = (original.source / file).parent / local
-            (kernel.folder / file).parent.joinpath(local).write_bytes(source.read_bytes())
+        copy_headers(original.source / file, kernel.folder / file)
     kernel.run_make("Building the mutant kernel", "Image")
     return kernel
 
