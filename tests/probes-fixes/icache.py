@@ -6,8 +6,10 @@ from pathlib import Path
 from kseries.harness.results import expect
 from kseries.harness.suite import RV64, test
 
+TWO_STRICT = {"smp": 2, "strict": ()}
 
-@test("hart-start", RV64, {"smp": 2, "strict": ()}, full=True)
+
+@test("hart-start", RV64, TWO_STRICT, full=True)
 def hart_start(bench):
     """A second hart starts on stale instructions on stock, and on none with the fence.i."""
     for name, one, wanted in (("stock", bench.stock(), True), ("patched", bench, False)):
@@ -16,10 +18,27 @@ def hart_start(bench):
         yield expect(name, bool(count) == wanted, f"{count} reports")
 
 
-@test("shared-text", RV64, {"smp": 2, "strict": ()})
+def passes(bench, title, program, argument="", says=""):
+    with bench.sharing() as (bench, share):
+        bench.kernel().build_program(Path(__file__).with_name(f"{program}.c"), share)
+        outcome = bench.boot(f"/share/{program} {argument}")
+    return expect(title, outcome.status == 0 and says in outcome.output, outcome.output.strip())
+
+
+@test("shared-text", RV64, TWO_STRICT)
 def shared_text(bench):
     """A page that was flushed for one process is not stale for another, on another hart."""
-    with bench.sharing() as (bench, share):
-        bench.kernel().build_program(Path(__file__).with_name("shared_text.c"), share)
-        outcome = bench.boot("/share/shared_text")
-    yield expect("both run the new code", outcome.status == 0, outcome.output)
+    yield passes(bench, "both run the new code", "shared_text")
+
+
+@test("private-text", RV64, TWO_STRICT, full=True)
+def private_text(bench):
+    """Code in a private page interrupts no other hart, and is not stale for a child."""
+    yield passes(bench, "no broadcast", "private_text", "count")
+    yield passes(bench, "code written during fork()", "private_text", "fork", "has the code")
+
+
+@test("merged-text", RV64 | {"profile": "distro"}, TWO_STRICT, full=True, needs="all")
+def merged_text(bench):
+    """Code that KSM has merged is stale for no process, and costs a fork no broadcasts."""
+    yield passes(bench, "merged pages", "private_text", "merge")

@@ -9,8 +9,17 @@ MUTATIONS = {
         *(named("probes-kunit"), "slot_is_freed"),
     ),
     "flush for every address space": (
-        *("arch/riscv/mm/cacheflush.c", "for every address space. */"),
+        *("arch/riscv/mm/cacheflush.c", "marked stale.\n\t\t */"),
         *("{} if (ON) flush_icache_mm(mm, false); else", named("shared-text"), "stale instruction"),
+    ),
+    "no broadcast for a private page": (
+        *("arch/riscv/mm/cacheflush.c", "PageAnonExclusive(page)", FALSE),
+        *(named("private-text"), "no broadcast"),
+    ),
+    "stale marks in a child": (
+        "arch/riscv/include/asm/mmu_context.h in kernel/fork.c",
+        *("cpumask_setall(&mm->context.icache_stale_mask);", DROP),
+        *(named("private-text"), "stale instruction"),
     ),
     "failed simulation": (
         *("arch/riscv/kernel/probes/kprobes.c", "!can_simulate(p)", FALSE),

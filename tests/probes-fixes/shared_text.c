@@ -5,15 +5,14 @@
  */
 #define _GNU_SOURCE
 #include <err.h>
-#include <sched.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "text.h"
+
 #define ROUNDS		20
-#define LOAD_A0(n)	(0x00000513 | (n) << 20)
-#define RET		0x00008067
 
 static void execute(int file, int result)
 {
@@ -22,16 +21,6 @@ static void execute(int file, int result)
 	if (function == MAP_FAILED || ((int (*)(void))function)() != result)
 		errx(1, "round %d has the wrong result", result);
 	munmap(function, 4096);
-}
-
-static void move_to(int cpu)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(cpu, &set);
-	if (sched_setaffinity(0, sizeof(set), &set))
-		err(1, "sched_setaffinity");
 }
 
 int main(void)
