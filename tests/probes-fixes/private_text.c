@@ -26,7 +26,7 @@
 #define RX		(PROT_READ | PROT_EXEC)
 #define KSM		"/sys/kernel/mm/ksm/"
 /* The firmware's event for a fence.i that it has sent to another hart */
-#define FENCE_I_SENT	(1ULL << 63 | 8)
+#define FENCE_I_SENT	0x8000000000000008
 
 static char *map(size_t size, int sharing)
 {
@@ -239,6 +239,17 @@ static int share_through_ksm(int round)
 	return 0;
 }
 
+static int run(const char *mode, int round)
+{
+	if (!strcmp(mode, "count"))
+		return count();
+	if (!strcmp(mode, "fork"))
+		return write_during_fork();
+	if (!strcmp(mode, "merge"))
+		return share_through_ksm(round);
+	errx(1, "usage: private_text count|fork|merge");
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc == 2 ? argv[1] : "";
@@ -253,16 +264,9 @@ int main(int argc, char **argv)
 		move_to(1);
 		move_to(0);
 		munmap(used, SIZE);
-		if (fork())
-			reap();
-		else if (!strcmp(mode, "count"))
-			return count();
-		else if (!strcmp(mode, "fork"))
-			return write_during_fork();
-		else if (!strcmp(mode, "merge"))
-			return share_through_ksm(round);
-		else
-			errx(1, "usage: private_text count|fork|merge");
+		if (!fork())
+			return run(mode, round);
+		reap();
 	}
 
 	return 0;
