@@ -41,7 +41,8 @@ def differential(bench):
 def slot(bench):
     """No hart executes a stale slot that another has written, nor a stale kprobe.
 
-    The loops take each hart out of the program's address space while it is on the other.
+    In the first run, an idle hart stays in the program's address space, and needs a remote fence.
+    In the second, the loops take it out, and it has to flush when it comes back.
     """
     with bench.sharing() as (bench, share):
         bench.kernel().build_program(Path(__file__).with_name("slot.c"), share)
@@ -52,12 +53,13 @@ def slot(bench):
         )
         output = bench.run(f"""cd /sys/kernel/tracing
             echo '{probes}' >uprobe_events; echo 1 >events/uprobes/enable
+            /share/slot
             for cpu in 0 1; do taskset -c $cpu sh -c 'while :; do :; done' & done
             /share/slot
             echo 'p:tick update_process_times+8' >kprobe_events
             for state in 1 0 1 0; do echo $state >events/kprobes/enable; sleep 0.1; done
             cat uprobe_profile kprobe_profile""").output
-    for name, least in (("add", 20), ("subtract", 20), ("tick", 1)):
+    for name, least in (("add", 40), ("subtract", 40), ("tick", 1)):
         hits = number(rf" {name} +(\d+)", output)
         yield expect(f"hits of {name}", hits >= least, str(hits))
 
