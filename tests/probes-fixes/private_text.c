@@ -130,6 +130,7 @@ static int forking;
 /* Each page fault and write here has to be above the filler, or it would wait for the fork. */
 static void *write_code(void *area)
 {
+	/* Fault the C library's code in now. */
 	syscall(__NR_getpid);
 	while (!__atomic_load_n(&forking, __ATOMIC_ACQUIRE))
 		usleep(2000);
