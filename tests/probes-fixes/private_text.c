@@ -39,9 +39,9 @@ static char *map(size_t size, int sharing)
 	return area;
 }
 
-static void seal(char *area, size_t size)
+static void seal(char *area)
 {
-	if (mprotect(area, size, RX))
+	if (mprotect(area, SIZE, RX))
 		err(1, "mprotect");
 }
 
@@ -59,7 +59,7 @@ static char *fill(char *area, int round)
 
 static void execute(char *area, int round)
 {
-	seal(area, SIZE);
+	seal(area);
 	for (int page = 0; page < PAGES; page++)
 		if (((int (*)(void))(area + page * PAGE))() != round * PAGES + page / 2)
 			errx(1, "round %d has the wrong result", round);
@@ -109,7 +109,7 @@ static long long fences_for(int sharing)
 	char *area = fill(map(SIZE, sharing), 1);
 	int counter = start_counting();
 
-	seal(area, SIZE);
+	seal(area);
 
 	return stop_counting(counter);
 }
