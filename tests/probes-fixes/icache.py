@@ -4,7 +4,7 @@
 from pathlib import Path
 
 from kseries.harness.results import expect
-from kseries.harness.suite import RV64, test
+from kseries.harness.suite import RV64, STRICT_MACHINES, test
 
 TWO_STRICT = {"smp": 2, "strict": ()}
 
@@ -42,3 +42,5 @@ def private_text(bench):
 def merged_text(bench):
     """Code that KSM has merged is stale for no process, and costs a fork no broadcasts."""
     yield passes(bench, "merged pages", "private_text", "merge")
+    no_asids = bench.on(**STRICT_MACHINES["no-asids"])
+    yield passes(no_asids, "fork() that moves", "private_text", "merge-fork", "has the code")

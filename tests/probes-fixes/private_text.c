@@ -6,6 +6,7 @@
 #define _GNU_SOURCE
 #include <linux/perf_event.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -127,48 +128,71 @@ static int count(void)
 
 static int forking;
 
-/* Each page fault and write here has to be above the filler, or it would wait for the fork. */
-static void *write_code(void *area)
+/* Each page fault and write after this has to be above the filler, or would wait for the fork. */
+static void wait_for_fork(void)
 {
 	/* Fault the C library's code in now. */
 	syscall(__NR_getpid);
 	while (!__atomic_load_n(&forking, __ATOMIC_ACQUIRE))
 		usleep(2000);
 	usleep(4000);
+}
+
+static void *write_code(void *area)
+{
+	wait_for_fork();
 	fill(area, 1);
 	syscall(__NR_riscv_flush_icache, area, area + SIZE, 0);
 
 	return NULL;
 }
 
-/* fork() copies from the lowest address up, and the filler keeps it busy. */
-static int write_during_fork(void)
+/*
+ * fork() copies from the lowest address up, and the filler keeps it busy. That
+ * has to outlast the writer's sleep on a fast host too, so each round doubles it.
+ */
+static void start_writer(void *(*writer)(void *), char *area, int round)
 {
 	struct sched_param urgent = { .sched_priority = 1 };
-	char *area = map(SIZE, MAP_PRIVATE), *filler;
+	size_t size = (size_t)FILLER << (round - 1);
 	pthread_t thread;
+	char *filler;
 
-	/* Only the first fault in a mapping needs the mmap lock. */
-	*area = 1;
-	if (madvise(area, SIZE, MADV_DONTNEED) || mprotect(area, SIZE, PROT_WRITE | RX) ||
-	    pthread_create(&thread, NULL, write_code, area) ||
+	if (mprotect(area, SIZE, PROT_WRITE | RX) || pthread_create(&thread, NULL, writer, area) ||
 	    pthread_setschedparam(thread, SCHED_FIFO, &urgent))
 		errx(1, "cannot set the thread up");
 
-	filler = fill(map(FILLER, MAP_PRIVATE), 0);
-	if (madvise(filler, FILLER, MADV_POPULATE_READ))
+	filler = fill(map(size, MAP_PRIVATE | MAP_NORESERVE), 0);
+	if (madvise(filler, size, MADV_POPULATE_READ))
 		err(1, "MADV_POPULATE_READ");
+}
 
+/* The child has the code only if the writer was done before the fork came to its pages. */
+static int fork_and_execute(char *area, int cpu)
+{
 	__atomic_store_n(&forking, 1, __ATOMIC_RELEASE);
 	if (fork()) {
 		reap();
-	} else if (area[SIZE - PAGE]) {
-		move_to(1);
+	} else if (*(uint32_t *)(area + SIZE - PAGE) == LOAD_A0(PAGES + (PAGES - 1) / 2)) {
+		move_to(cpu);
 		execute(area, 1);
 		puts("the child has the code");
 	}
 
 	return 0;
+}
+
+static int write_during_fork(int round)
+{
+	char *area = map(SIZE, MAP_PRIVATE);
+
+	/* Only the first fault in a mapping needs the mmap lock. */
+	*area = 1;
+	if (madvise(area, SIZE, MADV_DONTNEED))
+		err(1, "MADV_DONTNEED");
+	start_writer(write_code, area, round);
+
+	return fork_and_execute(area, 1);
 }
 
 static void set_ksm(const char *path, int value)
@@ -240,15 +264,53 @@ static int share_through_ksm(int round)
 	return 0;
 }
 
+static pid_t bystander;
+
+/* Without ASIDs, CPU 0 gets no more remote fences for this mm once it has run another. */
+static void *move_and_write_code(void *area)
+{
+	unsigned long cpu1 = 1 << 1;
+
+	wait_for_fork();
+	if (syscall(__NR_sched_setaffinity, syscall(__NR_getpid), sizeof(cpu1), &cpu1) ||
+	    syscall(__NR_sched_setaffinity, 0, sizeof(cpu1), &cpu1) ||
+	    syscall(__NR_kill, bystander, SIGKILL) ||
+	    syscall(__NR_wait4, bystander, NULL, 0, NULL) < 0)
+		err(1, "cannot leave CPU 0");
+	fill(area, 1);
+	syscall(__NR_riscv_flush_icache, area, area + SIZE, 0);
+
+	return NULL;
+}
+
+/* The fork flushes for the child on CPU 0 as it copies the merged pages, and then moves away. */
+static int write_after_merged_pages(int round)
+{
+	char *area;
+
+	bystander = fork();
+	if (!bystander)
+		pause();
+
+	area = fill(map(SIZE, MAP_PRIVATE), 0);
+	execute(area, 0);
+	start_writer(move_and_write_code, area, round);
+	seal(merge(fill(map(SIZE, MAP_PRIVATE), 2)));
+
+	return fork_and_execute(area, 0);
+}
+
 static int run(const char *mode, int round)
 {
 	if (!strcmp(mode, "count"))
 		return count();
 	if (!strcmp(mode, "fork"))
-		return write_during_fork();
+		return write_during_fork(round);
 	if (!strcmp(mode, "merge"))
 		return share_through_ksm(round);
-	errx(1, "usage: private_text count|fork|merge");
+	if (!strcmp(mode, "merge-fork"))
+		return write_after_merged_pages(round);
+	errx(1, "usage: private_text count|fork|merge|merge-fork");
 }
 
 int main(int argc, char **argv)
